@@ -1,0 +1,41 @@
+# CUDA's headers, and nvcc for the examples and the zoo. The product links against no CUDA library.
+find_program(REPLAYCHECK_NVCC nvcc HINTS ${toolkit_hints} PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(NOT REPLAYCHECK_NVCC)
+  message(FATAL_ERROR "No CUDA toolkit was found. Install CUDA 13, or put micromamba on PATH and it is fetched.")
+endif()
+file(REAL_PATH "${REPLAYCHECK_NVCC}" nvcc_path)
+cmake_path(GET nvcc_path PARENT_PATH nvcc_folder)
+set(cuda_roots "${nvcc_folder}/../targets/x86_64-linux" "${nvcc_folder}/.." "${nvcc_folder}/../extras/CUPTI")
+find_path(REPLAYCHECK_CUDA_INCLUDE cuda.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
+find_path(REPLAYCHECK_CUPTI_INCLUDE cupti.h HINTS ${cuda_roots} PATH_SUFFIXES include REQUIRED)
+find_path(REPLAYCHECK_CUDA_STUBS libcuda.so HINTS ${cuda_roots} PATH_SUFFIXES lib/stubs lib64/stubs NO_DEFAULT_PATH)
+
+file(STRINGS "${REPLAYCHECK_CUDA_INCLUDE}/cuda.h" cuda_version REGEX "define CUDA_VERSION ")
+if(NOT cuda_version MATCHES " 13[0-9][0-9][0-9]")
+  message(FATAL_ERROR "The build needs the headers of CUDA 13, and ${REPLAYCHECK_CUDA_INCLUDE} has others. "
+                      "Put micromamba on PATH and they are fetched. The result works with CUDA 12 too.")
+endif()
+add_library(replaycheck_cuda INTERFACE)
+target_include_directories(replaycheck_cuda SYSTEM INTERFACE "${REPLAYCHECK_CUDA_INCLUDE}" "${REPLAYCHECK_CUPTI_INCLUDE}")
+
+set(REPLAYCHECK_GPU_ARCH "sm_90" CACHE STRING "The architecture of the zoo; the examples have them all")
+
+# Paths in debug information are relative to the project, so recordings name no machine.
+function(replaycheck_nvcc output source)
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${REPLAYCHECK_NVCC}" -std=c++17 -ccbin "${CMAKE_CXX_COMPILER}" -I "${PROJECT_SOURCE_DIR}"
+            -Xcompiler "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=,-fdebug-prefix-map=${CMAKE_CURRENT_BINARY_DIR}=."
+            -MD -MF "${output}.d" ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o "${output}"
+    DEPENDS "${source}"
+    DEPFILE "${output}.d"
+    VERBATIM)
+endfunction()
+
+# Builds <build>/<folder>/<name>.
+function(replaycheck_cuda_program folder name source)
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
+  set(program "${PROJECT_BINARY_DIR}/${folder}/${name}")
+  replaycheck_nvcc("${program}" "${source}" -g -Xcompiler -static-libstdc++,-static-libgcc ${ARGN})
+  add_custom_target(${name}_program ALL DEPENDS "${program}")
+endfunction()

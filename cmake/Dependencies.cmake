@@ -1,0 +1,43 @@
+# The libraries: those installed if they will do, and otherwise pinned sources.
+include(FetchContent)
+find_package(Threads REQUIRED)
+
+function(replaycheck_declare name repository tag)
+  FetchContent_Declare(${name} GIT_REPOSITORY "https://github.com/${repository}.git" GIT_TAG ${tag}
+                       GIT_SHALLOW ON SYSTEM ${ARGN})
+endfunction()
+
+# The injected library must carry abseil inside itself. A distribution that has shared abseil
+# libraries builds its archives without -fPIC, so neither can be used.
+find_library(absl_archive libabsl_strings.a NO_CACHE)
+get_filename_component(absl_folder "${absl_archive}" DIRECTORY)
+if(absl_archive AND NOT EXISTS "${absl_folder}/libabsl_strings.so")
+  find_package(absl CONFIG REQUIRED HINTS "${absl_folder}/cmake")
+else()
+  set(ABSL_PROPAGATE_CXX_STD ON)
+  replaycheck_declare(absl abseil/abseil-cpp 20240722.0)
+  FetchContent_MakeAvailable(absl)
+  set_property(DIRECTORY "${absl_SOURCE_DIR}" PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
+
+replaycheck_declare(nlohmann_json nlohmann/json v3.12.0 FIND_PACKAGE_ARGS 3.11 CONFIG)
+replaycheck_declare(CLI11 CLIUtils/CLI11 v2.5.0 FIND_PACKAGE_ARGS 2.4 CONFIG)
+replaycheck_declare(spdlog gabime/spdlog v1.15.3 FIND_PACKAGE_ARGS 1.10 CONFIG)
+FetchContent_MakeAvailable(nlohmann_json CLI11 spdlog)
+
+# spdlog's own header-only target still links the shared fmt, where it was built against one.
+add_library(replaycheck_spdlog INTERFACE)
+get_target_property(spdlog_includes spdlog::spdlog_header_only INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(replaycheck_spdlog SYSTEM INTERFACE ${spdlog_includes})
+if(TARGET fmt::fmt-header-only)
+  target_compile_definitions(replaycheck_spdlog INTERFACE SPDLOG_FMT_EXTERNAL)
+  target_link_libraries(replaycheck_spdlog INTERFACE fmt::fmt-header-only)
+endif()
+if(NOT spdlog_FOUND)
+  set_property(DIRECTORY "${spdlog_SOURCE_DIR}" PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
+
+if(REPLAYCHECK_TESTS)
+  replaycheck_declare(Catch2 catchorg/Catch2 v3.8.1 FIND_PACKAGE_ARGS 3 CONFIG)
+  FetchContent_MakeAvailable(Catch2)
+endif()

@@ -1,0 +1,93 @@
+// Decodes one 128-bit instruction of sm_75 to sm_121, as far as control flow, memory access and
+// address arithmetic need. Anything else is `kOther`: it reads its operands and sets its result.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace replaycheck::code {
+
+inline constexpr size_t kInstructionSize = 16;
+
+constexpr bool KnownArchitecture(int sm) { return sm >= 75 && sm <= 121; }
+
+// One numbering for all register files. Registers that hold a constant (RZ, PT) are kNoRegister.
+using Register = uint16_t;
+inline constexpr Register kStackPointer = 1;
+inline constexpr Register kFirstUniform = 256;
+inline constexpr Register kFirstPredicate = 384;
+inline constexpr Register kFirstUniformPredicate = 392;
+inline constexpr Register kRegisterCount = 400;
+inline constexpr Register kNoRegister = 0xffff;
+
+enum class Op : uint8_t {
+  kOther,
+  kMove,         // b
+  kAdd,          // a + b + c
+  kShiftAdd,     // (a << detail) + b
+  kMultiplyAdd,  // a * b + c
+  kShiftLeft,    // a << b
+  kLogic,        // the truth table `detail` of a, b and c
+  kSelect,       // a or b
+  kThreadIndex,
+  kClock,
+  kLoadConstant,  // b, at the offset that a adds
+  kLoad,
+  kStore,
+  kAtomic,
+  kBranch,
+  kIndirectBranch,
+  kCall,
+  kIndirectCall,
+  kReturn,
+  kExit,
+  kTrap,
+  kFence,
+  kSleep,
+  kBlockVote,
+  kBlockVoteResult,
+};
+
+enum class Space : uint8_t { kGlobal, kLocal, kShared };
+enum class AtomicKind : uint8_t { kCount, kCompareAndSwap, kExchange, kOther };
+
+struct Operand {
+  enum class Kind : uint8_t { kZero, kRegister, kImmediate, kConstant };
+  Kind kind = Kind::kZero;
+  bool negated = false;
+  uint8_t bank = 0;
+  Register reg = kNoRegister;
+  // The immediate, or the offset in the bank.
+  int32_t value = 0;
+};
+
+struct Instruction {
+  Op op = Op::kOther;
+  uint8_t detail = 0;
+  // It may not execute, or not transfer control.
+  bool conditional = false;
+  Register result = kNoRegister;
+  uint8_t result_words = 1;
+  std::array<Register, 2> predicates_out{kNoRegister, kNoRegister};
+  // The guard comes first.
+  std::array<Register, 4> predicates_in{kNoRegister, kNoRegister, kNoRegister, kNoRegister};
+  // For memory access the address is a + c + offset, and b is the data or what a CAS expects.
+  Operand a, b, c;
+
+  Space space = Space::kGlobal;
+  AtomicKind atomic = AtomicKind::kOther;
+  // Ordered at the scope of the GPU or the system.
+  bool strong = false;
+  uint8_t size = 0;
+  int32_t offset = 0;
+
+  // Where a branch or call goes, as an offset in its section. An absolute call has a relocation.
+  int64_t target = 0;
+};
+
+// `text` holds a whole instruction at `offset`.
+Instruction Decode(std::string_view text, uint64_t offset, int sm);
+
+}  // namespace replaycheck::code

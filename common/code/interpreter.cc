@@ -1,0 +1,276 @@
+#include "common/code/interpreter.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <set>
+#include <utility>
+
+namespace replaycheck::code {
+namespace {
+
+constexpr uint8_t kLogicAnd = 0xc0;
+constexpr uint8_t kLogicXor = 0x3c;
+constexpr uint8_t kLogicOr = 0xfc;
+
+struct State {
+  std::array<ValueId, kRegisterCount> registers{};
+  std::map<uint32_t, ValueId> stack;
+  bool operator==(const State&) const = default;
+};
+
+class Interpreter {
+ public:
+  Interpreter(const Cubin& cubin, const Flow& flow, uint32_t parameter_base, Values& values)
+      : cubin_(cubin),
+        flow_(flow),
+        parameter_base_(parameter_base),
+        address_bank_(cubin.AddressBank()),
+        values_(values),
+        results_(flow.steps.size()),
+        exits_(flow.blocks.size()),
+        entries_(flow.blocks.size()) {}
+
+  std::vector<StepValues> Run() {
+    std::set<uint32_t> waiting = {0};
+    while (!waiting.empty()) {
+      const uint32_t index = waiting.extract(waiting.begin()).value();
+      const Block& block = flow_.blocks[index];
+      Enter(index);
+      for (uint32_t step = block.first; step < block.last; ++step) {
+        Execute(flow_.steps[step], results_[step]);
+      }
+      if (exits_[index] && *exits_[index] == state_) continue;
+      exits_[index] = std::make_unique<State>(state_);
+      waiting.insert(block.next.begin(), block.next.end());
+    }
+    return std::move(results_);
+  }
+
+ private:
+  // A loop's head keeps all that it has ever seen, which ends the iteration. Other blocks start
+  // afresh, so that a value from an early round does not blur the final one.
+  void Enter(uint32_t index) {
+    const Block& block = flow_.blocks[index];
+    bool started = index == 0 || entries_[index];
+    if (started) state_ = entries_[index] ? *entries_[index] : State();
+    for (const uint32_t previous : block.previous) {
+      if (!exits_[previous]) continue;
+      if (started) {
+        Join(*exits_[previous]);
+      } else {
+        state_ = *exits_[previous];
+      }
+      started = true;
+    }
+    if (std::ranges::any_of(block.previous, [&](uint32_t from) { return from >= index; })) {
+      entries_[index] = std::make_unique<State>(state_);
+    }
+  }
+
+  void Join(const State& other) {
+    for (Register reg = 0; reg < kRegisterCount; ++reg) {
+      state_.registers[reg] = values_.Join(state_.registers[reg], other.registers[reg]);
+    }
+    for (auto slot = state_.stack.begin(); slot != state_.stack.end();) {
+      const auto found = other.stack.find(slot->first);
+      if (found == other.stack.end()) {
+        slot = state_.stack.erase(slot);
+      } else {
+        slot->second = values_.Join(slot->second, found->second);
+        ++slot;
+      }
+    }
+  }
+
+  ValueId Global(const Symbol& symbol, int64_t offset) {
+    if (symbol.shared) return ValueId::kIndex;
+    return values_.Add(values_.Leaf({.kind = Atom::Kind::kGlobal, .symbol = symbol.name}),
+                       values_.Constant(offset));
+  }
+
+  ValueId ConstantWord(uint8_t bank, uint32_t offset) {
+    if (bank == 0 && offset < parameter_base_) {
+      return values_.Leaf({.kind = Atom::Kind::kDriver, .offset = offset});
+    }
+    if (bank == 0) {
+      return values_.Leaf({.kind = Atom::Kind::kArgument, .offset = offset - parameter_base_});
+    }
+    if (const auto found = address_bank_.find(offset); bank == 4 && found != address_bank_.end()) {
+      return Global(*found->second.symbol, found->second.addend);
+    }
+    if (const Symbol* symbol = bank == 3 && offset % 8 == 0 ? cubin_.ConstantAt(offset) : nullptr) {
+      return values_.Load(Global(*symbol, static_cast<int64_t>(offset - symbol->value)));
+    }
+    return ValueId::kData;
+  }
+
+  ValueId Get(uint32_t reg) const {
+    return reg < kRegisterCount ? state_.registers[reg] : ValueId::kZero;
+  }
+
+  ValueId Read(const Step& step, const Operand& operand) {
+    ValueId value = Get(operand.reg);
+    if (operand.kind == Operand::Kind::kConstant) value = ConstantWord(operand.bank, operand.value);
+    if (operand.kind == Operand::Kind::kImmediate) {
+      const Relocation& relocation = step.relocation;
+      if (relocation.symbol == nullptr) return values_.Constant(operand.value);
+      return relocation.high ? ValueId::kData : Global(*relocation.symbol, relocation.addend);
+    }
+    return operand.negated ? values_.Multiply(value, values_.Constant(~0U)) : value;
+  }
+
+  // A guarded write replaces a value that says nothing: the compiler guards the uses alike, and
+  // what was there before is most often left over from other work.
+  void Set(const Instruction& instruction, uint32_t reg, ValueId value) {
+    if (reg >= kRegisterCount) return;
+    // A kernel's first act is to fetch its stack pointer from the driver's constants.
+    if (reg == kStackPointer && values_.Contains(value, Atom::Kind::kDriver)) {
+      value = values_.Leaf({.kind = Atom::Kind::kStack});
+    }
+    ValueId& old = state_.registers[reg];
+    if (instruction.conditional) {
+      const ValueId joined = values_.Join(old, value);
+      const bool is_pointer = reg < kFirstPredicate && !values_[value].terms.empty();
+      if (!is_pointer || !values_[joined].terms.empty()) {
+        value = values_.Add(joined, values_.Unknown(Get(instruction.predicates_in[0]), joined));
+      }
+    }
+    old = value;
+  }
+
+  ValueId Logic(uint8_t table, ValueId a, ValueId b) {
+    if (table == kLogicXor) return values_.Xor(a, b);
+    if (table == kLogicAnd) return values_.And(a, b);
+    // The compiler writes an add as an or where it knows the alignment.
+    if (table == kLogicOr && values_.AsConstant(b) && values_.Contains(a, Atom::Kind::kStack)) {
+      return values_.Add(a, b);
+    }
+    return values_.Unknown(a, b);
+  }
+
+  ValueId Shifted(ValueId value, ValueId count) {
+    const std::optional<uint32_t> bits = values_.AsConstant(count);
+    return bits && *bits < 32 ? values_.Multiply(value, values_.Constant(1U << *bits))
+                              : values_.Unknown(value, count);
+  }
+
+  ValueId Compute(const Instruction& instruction, ValueId a, ValueId b, ValueId c, ValueId other) {
+    switch (instruction.op) {
+      case Op::kMove:
+        return b;
+      case Op::kAdd:
+        return values_.Add(values_.Add(a, b), c);
+      case Op::kShiftAdd:
+        return values_.Add(Shifted(a, values_.Constant(instruction.detail)), b);
+      case Op::kMultiplyAdd:
+        return values_.Add(values_.Multiply(a, b), c);
+      case Op::kShiftLeft:
+        return Shifted(a, b);
+      case Op::kLogic:
+        return c == ValueId::kZero ? Logic(instruction.detail, a, b) : other;
+      case Op::kSelect:
+        return a == b ? a : values_.Add(values_.Join(a, b), other);
+      case Op::kClock:
+      case Op::kBlockVoteResult:
+        return ValueId::kData;
+      default:
+        return other;
+    }
+  }
+
+  void Execute(const Step& step, StepValues& result) {
+    const Instruction& instruction = step.instruction;
+    const ValueId a = Read(step, instruction.a);
+    const ValueId b = Read(step, instruction.b);
+    const ValueId c = Read(step, instruction.c);
+    ValueId condition = ValueId::kIndex;
+    for (const Register predicate : instruction.predicates_in) {
+      condition = values_.Unknown(condition, Get(predicate));
+    }
+    result = {.address = a, .operand = b, .data_dependent = condition == ValueId::kData};
+    if (instruction.op == Op::kLoadConstant) {
+      LoadConstant(instruction, a);
+    } else if (instruction.size != 0) {
+      result.address = values_.Add(values_.Add(a, c), values_.Constant(instruction.offset));
+      AccessMemory(instruction, result);
+    } else if (step.leaves) {
+      // The registers that a callee may change.
+      std::fill(&state_.registers[3], &state_.registers[16], ValueId::kData);
+    } else {
+      const ValueId other = values_.Unknown(values_.Unknown(a, b), values_.Unknown(c, condition));
+      const bool pair = instruction.op == Op::kMove && instruction.b.kind != Operand::Kind::kImmediate;
+      const ValueId upper = pair ? Get(instruction.b.reg + 1) : other;
+      Set(instruction, instruction.result, Compute(instruction, a, b, c, other));
+      if (instruction.result_words == 2) Set(instruction, instruction.result + 1, upper);
+      for (const Register predicate : instruction.predicates_out) Set(instruction, predicate, other);
+    }
+  }
+
+  void LoadConstant(const Instruction& instruction, ValueId index) {
+    std::optional<uint32_t> base = values_.AsConstant(index);
+    // From sm_100, environment registers are read with an index that the code never sets.
+    if (!base && instruction.b.bank == 0 && instruction.b.value > 0 &&
+        std::cmp_less(instruction.b.value, parameter_base_)) {
+      base = 0;
+    }
+    for (uint32_t word = 0; word < instruction.result_words; ++word) {
+      const bool known = base && instruction.size >= 4;
+      Set(instruction, instruction.result + word,
+          known ? ConstantWord(instruction.b.bank, *base + instruction.b.value + (4 * word))
+                : ValueId::kData);
+    }
+  }
+
+  void AccessMemory(const Instruction& instruction, StepValues& result) {
+    const bool from_stack_pointer = values_.Contains(result.address, Atom::Kind::kStack);
+    result.on_stack = from_stack_pointer || instruction.space == Space::kLocal;
+    if (from_stack_pointer && values_[result.address].exact) {
+      result.slot = values_[result.address].constant;
+    }
+    result.from_program = instruction.space == Space::kGlobal && !result.on_stack &&
+                          !values_.Pointers(result.address).empty();
+    const bool loads_pointer =
+        instruction.op == Op::kLoad && instruction.size >= 8 && result.from_program;
+    for (uint32_t word = 0; word < instruction.result_words; ++word) {
+      ValueId loaded = ValueId::kData;
+      if (result.slot) {
+        loaded = AccessStack(instruction, *result.slot, word);
+      } else if (loads_pointer && word % 2 == 0) {
+        loaded = values_.Load(values_.Add(result.address, values_.Constant(4 * word)));
+      }
+      Set(instruction, instruction.result + word, loaded);
+    }
+  }
+
+  ValueId AccessStack(const Instruction& instruction, uint32_t slot, uint32_t word) {
+    slot += 4 * word;
+    const auto found = state_.stack.find(slot);
+    const ValueId old = found == state_.stack.end() ? ValueId::kData : found->second;
+    if (instruction.op == Op::kLoad) return instruction.size >= 4 ? old : ValueId::kData;
+    const bool whole = instruction.op == Op::kStore && instruction.size >= 4;
+    const ValueId value = whole ? Get(instruction.b.reg + word) : ValueId::kData;
+    state_.stack[slot & ~3U] = instruction.conditional ? values_.Join(old, value) : value;
+    return ValueId::kData;
+  }
+
+  const Cubin& cubin_;
+  const Flow& flow_;
+  uint32_t parameter_base_;
+  Relocations address_bank_;
+  Values& values_;
+  std::vector<StepValues> results_;
+  std::vector<std::unique_ptr<State>> exits_;
+  std::vector<std::unique_ptr<State>> entries_;
+  State state_;
+};
+
+}  // namespace
+
+std::vector<StepValues> Interpret(const Cubin& cubin, const Flow& flow, uint32_t parameter_base,
+                                  Values& values) {
+  return Interpreter(cubin, flow, parameter_base, values).Run();
+}
+
+}  // namespace replaycheck::code

@@ -1,0 +1,91 @@
+// Symbolic 32-bit values: sums of kernel arguments, globals and loaded pointers. The lower half of
+// a pointer stands for all of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+
+namespace replaycheck::code {
+
+// Equal values have equal ids.
+enum class ValueId : uint32_t {
+  // Unknown, and free to depend on arguments, memory or time.
+  kData,
+  // Unknown, but a function of the thread's place in the grid alone.
+  kIndex,
+  kZero,
+};
+
+struct Atom {
+  // The first six are those of Term::Kind, in its order.
+  enum class Kind : uint8_t {
+    kArgument,
+    kGlobal,
+    kLoad,
+    kProduct,
+    kXor,
+    kAnd,
+    kStack,
+    // A word that the driver puts in front of the arguments: launch sizes, its own buffers.
+    kDriver,
+  };
+  Kind kind = Kind::kArgument;
+  uint32_t offset = 0;
+  std::string_view symbol;
+  ValueId left = ValueId::kZero;
+  ValueId right = ValueId::kZero;
+  int depth = 0;
+};
+
+struct Value {
+// Pairs of an atom's index and its factor, sorted.
+using Terms = absl::InlinedVector<std::pair<uint32_t, uint32_t>, 4>;
+  uint32_t constant = 0;
+  bool exact = true;
+  bool data = false;
+  Terms terms;
+};
+
+class Values {
+ public:
+  Values();
+
+  const Value& operator[](ValueId id) const { return values_[static_cast<uint32_t>(id)]; }
+  const Atom& atom(uint32_t index) const { return atoms_[index]; }
+  std::optional<uint32_t> AsConstant(ValueId id) const;
+  bool Contains(ValueId id, Atom::Kind kind) const;
+  // The terms that could be the pointer to which the others are added.
+  Value::Terms Pointers(ValueId id) const;
+
+  ValueId Constant(uint32_t constant);
+  ValueId Leaf(const Atom& atom);
+  ValueId Load(ValueId address);
+  ValueId Add(ValueId left, ValueId right);
+  ValueId Multiply(ValueId left, ValueId right);
+  ValueId Xor(ValueId left, ValueId right);
+  ValueId And(ValueId left, ValueId right);
+  // What is true of both.
+  ValueId Join(ValueId left, ValueId right);
+  // The result of an operation that is not modelled.
+  ValueId Unknown(ValueId left, ValueId right) const;
+
+ private:
+  ValueId Intern(const Value& value);
+  ValueId Combine(Atom::Kind kind, ValueId left, ValueId right);
+  int Depth(ValueId id) const;
+
+  std::vector<Value> values_;
+  std::vector<Atom> atoms_;
+  absl::flat_hash_map<std::tuple<uint32_t, bool, bool, Value::Terms>, ValueId> value_ids_;
+  absl::flat_hash_map<std::tuple<Atom::Kind, uint32_t, std::string_view, ValueId, ValueId>, uint32_t>
+      atom_ids_;
+};
+
+}  // namespace replaycheck::code

@@ -1,0 +1,120 @@
+// The journal's framing, and the encoding of an event's fields. docs/journal.md describes both.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <variant>
+
+#include "common/types/events.h"
+
+namespace replaycheck::journal {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline constexpr std::string_view kMagic = "\x89RCJ\r\n\x1a\n";
+inline constexpr uint32_t kVersion = 1;
+inline constexpr uint64_t kFileHeaderSize = 16;
+inline constexpr uint64_t kWord = 8;
+inline constexpr uint64_t kMaxRecordSize = uint64_t{1} << 22U;
+
+// A record starts with two 32-bit numbers. The writer stores `tag` first and `checksum` last, so a
+// record without a checksum was never finished, and one without a tag is all zeros.
+struct RecordHeader {
+  uint32_t tag = 0;
+  uint32_t checksum = 0;
+
+  static uint32_t Tag(size_t type, uint64_t size) { return ((size / kWord) << 8U) | (type + 1); }
+  size_t type() const { return (tag & 0xffU) - 1; }
+  // With the header.
+  uint64_t size() const { return (tag >> 8U) * kWord; }
+};
+
+// Never zero. The payload is a whole number of words.
+inline uint32_t Checksum(uint32_t tag, std::string_view payload) {
+  constexpr uint64_t kMultiplier = 0x9e3779b97f4a7c15;
+  uint64_t sum = tag * kMultiplier;
+  for (size_t at = 0; at < payload.size(); at += kWord) {
+    uint64_t word = 0;
+    std::memcpy(&word, &payload[at], kWord);
+    sum = (std::rotl(sum, 29) ^ word) * kMultiplier;
+  }
+  const auto folded = static_cast<uint32_t>((sum >> 32U) ^ sum);
+  return folded == 0 ? 1 : folded;
+}
+
+template <class T, size_t kIndex = 0>
+constexpr size_t TypeOf() {
+  if constexpr (std::is_same_v<T, std::variant_alternative_t<kIndex, Event>>) {
+    return kIndex;
+  } else {
+    return TypeOf<T, kIndex + 1>();
+  }
+}
+
+template <class T>
+concept Scalar = std::is_integral_v<T> || std::is_enum_v<T>;
+template <class T>
+concept Record = requires(T& value) { T::Fields(value); };
+template <class T>
+concept Resizable = requires(T& value) { value.clear(); };
+
+// Calls `put` with each byte of the value's encoding.
+template <class T, class Put>
+void Encode(const T& value, Put& put) {
+  if constexpr (Scalar<T>) {
+    auto number = static_cast<uint64_t>(value);
+    for (; number >= 0x80; number >>= 7U) put(static_cast<char>(number | 0x80U));
+    put(static_cast<char>(number));
+  } else if constexpr (Record<T>) {
+    std::apply([&](const auto&... fields) { (Encode(fields, put), ...); }, T::Fields(value));
+  } else {
+    if constexpr (Resizable<T>) Encode(value.size(), put);
+    if constexpr (std::is_same_v<T, std::string>) {
+      for (const char byte : value) put(byte);
+    } else {
+      for (const auto& element : value) Encode(element, put);
+    }
+  }
+}
+
+// Takes the value from the front of `bytes`. Fields past their end are zero, so a record from an
+// earlier release reads with defaults for the fields added since.
+template <class T>
+bool Decode(std::string_view& bytes, T& value) {
+  if constexpr (Scalar<T>) {
+    uint64_t number = 0;
+    for (unsigned shift = 0; !bytes.empty(); shift += 7) {
+      const auto byte = static_cast<uint8_t>(bytes.front());
+      bytes.remove_prefix(1);
+      if (shift >= 64) return false;
+      number |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) break;
+    }
+    value = static_cast<T>(number);
+    return true;
+  } else if constexpr (Record<T>) {
+    return std::apply([&](auto&... fields) { return (Decode(bytes, fields) && ...); }, T::Fields(value));
+  } else {
+    if constexpr (Resizable<T>) {
+      uint64_t size = 0;
+      if (!Decode(bytes, size) || size > bytes.size()) return false;
+      value.resize(size);
+    }
+    if constexpr (std::is_same_v<T, std::string>) {
+      bytes.remove_prefix(bytes.copy(value.data(), value.size()));
+    } else {
+      for (auto& element : value) {
+        if (!Decode(bytes, element)) return false;
+      }
+    }
+    return true;
+  }
+}
+
+}  // namespace replaycheck::journal

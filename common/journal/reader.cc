@@ -1,0 +1,83 @@
+#include "common/journal/reader.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/journal/format.h"
+
+namespace replaycheck::journal {
+namespace {
+
+template <size_t... kTypes>
+bool DecodeEvent(size_t type, std::string_view payload, Event& event, std::index_sequence<kTypes...> /*types*/) {
+  using Decoder = bool (*)(std::string_view, Event&);
+  static constexpr std::array<Decoder, sizeof...(kTypes)> kDecoders = {
+      [](std::string_view bytes, Event& into) {
+        return Decode(bytes, into.index() == kTypes ? std::get<kTypes>(into) : into.emplace<kTypes>());
+      }...};
+  return type < kDecoders.size() && kDecoders[type](payload, event);
+}
+
+// The checksum is read first: once it is there, so is the rest.
+RecordHeader LoadHeader(const char* record) {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): atomic_ref needs it, and only loads.
+  auto* shared = reinterpret_cast<RecordHeader*>(const_cast<char*>(record));
+  const uint32_t checksum = std::atomic_ref(shared->checksum).load(std::memory_order_acquire);
+  return {.tag = std::atomic_ref(shared->tag).load(std::memory_order_relaxed), .checksum = checksum};
+}
+
+}  // namespace
+
+absl::Status Reader::CheckHeader(std::string_view bytes) {
+  if (bytes.empty()) return absl::InvalidArgumentError("it is empty");
+  if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) {
+    return absl::InvalidArgumentError("it is not a replaycheck journal");
+  }
+  if (bytes.size() < kFileHeaderSize) return absl::DataLossError("it ends inside its header");
+  uint32_t version = 0;
+  std::memcpy(&version, &bytes[kMagic.size()], sizeof version);
+  if (version == kVersion) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("it has journal format ", version,
+                                                 ", and this replaycheck reads format ", kVersion));
+}
+
+void Reader::Follow(std::string_view bytes, Visitor visit) { Read(bytes, false, visit); }
+
+void Reader::Finish(std::string_view bytes, Visitor visit) { Read(bytes, true, visit); }
+
+void Reader::Read(std::string_view bytes, bool final, Visitor visit) {
+  position_ = std::max(position_, kFileHeaderSize);
+  const auto fail = [&](const char* what) { damage_ = absl::StrCat(what, " at byte ", position_); };
+  // A gap of zeros is an unfinished record if anything follows it, and otherwise unused space.
+  bool in_gap = false;
+  while (damage_.empty() && position_ < bytes.size()) {
+    const std::string_view rest = bytes.substr(position_);
+    if (rest.size() < sizeof(RecordHeader)) return fail("the journal is cut short");
+    const RecordHeader header = LoadHeader(rest.data());
+    if (header.checksum == 0 && !final) return;
+    if (header.tag == 0 && header.checksum == 0) {
+      in_gap = true;
+      position_ += kWord;
+      continue;
+    }
+    if (std::exchange(in_gap, false)) ++unfinished_;
+    if (header.size() < kWord || header.size() > kMaxRecordSize) return fail("the journal is damaged");
+    if (header.size() > rest.size()) return fail("the journal is cut short");
+    const std::string_view payload = rest.substr(kWord, header.size() - kWord);
+    if (header.checksum == 0) {
+      ++unfinished_;
+    } else if (header.checksum != Checksum(header.tag, payload)) {
+      return fail("the journal is damaged");
+    } else if (DecodeEvent(header.type(), payload, event_,
+                           std::make_index_sequence<std::variant_size_v<Event>>())) {
+      visit(event_);
+    } else {
+      return fail("the journal has a record that this replaycheck does not know");
+    }
+    position_ += header.size();
+  }
+}
+
+}  // namespace replaycheck::journal

@@ -1,0 +1,84 @@
+#include "common/journal/writer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace replaycheck::journal {
+namespace {
+
+constexpr uint64_t kClosed = uint64_t{1} << 63U;
+constexpr uint64_t kKeptBack = uint64_t{16} << 10U;
+constexpr uint64_t kLargestChunk = uint64_t{8} << 20U;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Writer>> Writer::Create(const std::string& path, uint64_t capacity) {
+  auto file = platform::MappedFile::Create(path, std::max(capacity, kMinCapacity));
+  if (!file.ok()) return file.status();
+  std::unique_ptr<Writer> writer(new Writer(std::move(*file)));
+  if (absl::Status status = writer->Grow(kKeptBack + kFileHeaderSize); !status.ok()) return status;
+  char* header = writer->file_->data();
+  kMagic.copy(header, kMagic.size());
+  std::memcpy(header + kMagic.size(), &kVersion, sizeof kVersion);
+  return writer;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a closing record never stops the journal.
+char* Writer::Reserve(uint64_t size, bool closing) {
+  if (!closing && stopped()) return nullptr;
+  if (size > kMaxRecordSize) {
+    if (!closing) Stop("an event was larger than a record's limit of 4 MiB");
+    return nullptr;
+  }
+  uint64_t start = used_.load(std::memory_order_relaxed);
+  do {
+    if (start >= kClosed) return nullptr;
+    const uint64_t needed = start + size + (closing ? 0 : kKeptBack);
+    if (needed <= allocated_.load(std::memory_order_acquire)) continue;
+    if (const absl::Status status = Grow(needed); !status.ok()) {
+      if (!closing) Stop(absl::StrCat("the journal could not grow: ", status.message()));
+      return nullptr;
+    }
+  } while (!used_.compare_exchange_weak(start, start + size, std::memory_order_relaxed));
+  return file_->data() + start;
+}
+
+absl::Status Writer::Grow(uint64_t needed) {
+  const std::scoped_lock lock(growing_);
+  const uint64_t allocated = allocated_.load(std::memory_order_relaxed);
+  if (needed <= allocated) return absl::OkStatus();
+  if (needed > file_->size()) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("it reached its size limit of ", file_->size() >> 10U, " KiB"));
+  }
+  const uint64_t chunk = std::clamp(allocated, kMinCapacity, kLargestChunk);
+  const uint64_t length = std::min(std::max(needed, allocated + chunk), file_->size());
+  if (absl::Status status = file_->Allocate(length); !status.ok()) return status;
+  allocated_.store(length, std::memory_order_release);
+  return absl::OkStatus();
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as Reserve.
+void Writer::Stop(const std::string& reason) {
+  if (!stopped_.exchange(true) && !reason.empty()) AppendClosing(EvidenceLost{reason});
+}
+
+void Writer::StopAfter(const std::exception& failure) noexcept {
+  try {
+    Stop(absl::StrCat("replaycheck failed inside the program: ", failure.what()));
+  } catch (const std::exception&) {
+    stopped_ = true;
+  }
+  failed_ = true;
+}
+
+void Writer::Close() {
+  Stop();
+  const std::scoped_lock lock(growing_);
+  file_->Truncate(used_.fetch_or(kClosed) & ~kClosed);
+}
+
+std::string_view Writer::contents() const { return {file_->data(), used_.load() & ~kClosed}; }
+
+}  // namespace replaycheck::journal

@@ -1,0 +1,84 @@
+// Appends events to a memory-mapped journal, from any thread and without a lock. What has been
+// appended survives the death of the process.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/journal/format.h"
+#include "common/platform/files.h"
+
+namespace replaycheck::journal {
+
+inline constexpr uint64_t kMinCapacity = uint64_t{64} << 10U;
+
+class Writer {
+ public:
+  static absl::StatusOr<std::unique_ptr<Writer>> Create(const std::string& path, uint64_t capacity);
+
+  // Does nothing once the journal has stopped.
+  template <class T>
+  void Append(const T& event) {
+    Write(event, /*closing=*/false);
+  }
+
+  // Takes no more events from Append. A reason, if given, is journalled as lost evidence.
+  void Stop(const std::string& reason = "");
+  // Stops after an internal failure. It never throws, even with no memory left.
+void StopAfter(const std::exception& failure) noexcept;
+bool failed() const { return failed_; }
+bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+
+  // For the few events that must follow a stop. Space is kept back for them.
+  template <class T>
+  void AppendClosing(const T& event) {
+    Write(event, /*closing=*/true);
+  }
+
+  // Cuts the file to its contents. Nothing can be appended afterwards.
+  void Close();
+
+  // All that has been reserved so far; the last records may be unfinished.
+  std::string_view contents() const;
+  platform::MappedFile& file() { return *file_; }
+
+ private:
+  explicit Writer(std::unique_ptr<platform::MappedFile> file) : file_(std::move(file)) {}
+
+  template <class T>
+  void Write(const T& event, bool closing) {
+    uint64_t size = sizeof(RecordHeader) + kWord - 1;
+    auto count = [&](char) { ++size; };
+    Encode(event, count);
+    size -= size % kWord;
+    char* record = Reserve(size, closing);
+    if (record == nullptr) return;
+    const uint32_t tag = RecordHeader::Tag(TypeOf<T>(), size);
+    auto* header = reinterpret_cast<RecordHeader*>(record);
+    std::atomic_ref(header->tag).store(tag, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    char* const payload = record + sizeof(RecordHeader);
+    auto put = [at = payload](char byte) mutable { *at++ = byte; };
+    Encode(event, put);
+    std::atomic_ref(header->checksum)
+        .store(Checksum(tag, {payload, size - sizeof(RecordHeader)}), std::memory_order_release);
+  }
+
+  char* Reserve(uint64_t size, bool closing);
+  absl::Status Grow(uint64_t needed);
+
+  std::unique_ptr<platform::MappedFile> file_;
+  std::atomic<bool> stopped_{false};
+std::atomic<bool> failed_{false};
+  std::atomic<uint64_t> allocated_{0};
+  std::mutex growing_;
+  // The top bit is set once the file is closed.
+  alignas(64) std::atomic<uint64_t> used_{kFileHeaderSize};
+};
+
+}  // namespace replaycheck::journal

@@ -1,0 +1,204 @@
+#include "common/model/model.h"
+
+#include <algorithm>
+#include <variant>
+
+namespace replaycheck::model {
+
+void Model::Apply(const Event& event) {
+  ++totals_.events;
+  std::visit([this](const auto& alternative) { On(alternative); }, event);
+}
+
+void Model::On(const EvidenceLost& event) {
+  constexpr size_t kMaxReasons = 32;
+  if (run_.lost.size() < kMaxReasons && std::ranges::count(run_.lost, event.reason) == 0) {
+    run_.lost.push_back(event.reason);
+  }
+}
+
+void Model::On(const StreamSeen& event) {
+  ++totals_.streams;
+  order_.On(event);
+}
+
+void Model::On(const Allocated& event) {
+  ++totals_.allocations;
+  memory_.On(event);
+}
+
+bool Model::CanWait(const Action& action) const {
+  if (action.kind != WorkKind::kKernel) return CanBlockStream(action.kind);
+  const auto kernel = kernels_.find(action.kernel);
+  return kernel != kernels_.end() && kernel->second.seen.waits;
+}
+
+void Model::On(const WorkIssued& event) {
+  const Action& action = event.action;
+  const auto work = std::make_shared<Work>(Work{.id = event.id,
+                                                .kind = action.kind,
+                                                .kernel = action.kernel,
+                                                .flags = action.flags,
+                                                .touches = {action.touches.begin(), action.touches.end()},
+                                                .waits = CanWait(action),
+                                                .thread = event.thread,
+                                                .site = event.site,
+                                                .called = event.time,
+                                                .issued = event.time,
+                                                .nvtx = nvtx_.Call(event.thread, event.time)});
+  latest_[event.thread] = work;
+  markers_.Add(*work);
+  if (IsMarker(action.kind)) return;
+
+  work->position = order_.Issue(event.stream);
+  if (action.kind == WorkKind::kKernel) {
+    ++totals_.launches;
+    ++kernels_[action.kernel].launches;
+  }
+  if (action.kind == WorkKind::kCopy || action.kind == WorkKind::kMemset) ++totals_.transfers;
+  if (action.kind == WorkKind::kGraph) LaunchGraph(event, work);
+  if (work->waits) NoteWaiter(work);
+  if (const auto gate = gates_.find(event.stream); gate != gates_.end()) {
+    work->gated = !order_.Complete(gate->second);
+    if (!work->gated) gates_.erase(gate);
+  }
+  if (work->waits || work->nodes || !work->touches.empty() || waits_.Following()) {
+    AwaitTimes(event.call, 0, work);
+  }
+  waits_.Add(work);
+  accesses_.Add(work);
+}
+
+void Model::NoteWaiter(const WorkPtr& work) {
+  bool gates = CanBlockStream(work->kind);
+  ForEachPart(*work, [&](const Work& part) {
+    for (const Touch& touch : part.touches) {
+      if (!touch.Has(kPolls) || touch.Has(kGuessed)) continue;
+      gates = gates || !touch.Has(kSelfWritten);
+      if (memory_.KindOf(touch.address) == MemoryKind::kIpc) CannotJudge(GapReason::kPeerMemory, work);
+    }
+  });
+  if (gates) gates_[work->position.stream] = work->position;
+}
+
+void Model::LaunchGraph(const WorkIssued& event, const WorkPtr& work) {
+  ++totals_.graph_launches;
+  const auto found = graphs_.find(event.graph);
+  if (found == graphs_.end()) return CannotJudge(GapReason::kHiddenGraph, work, "its instantiation was not seen");
+  Graph& graph = found->second;
+  if (!graph.hidden().empty()) CannotJudge(GapReason::kHiddenGraph, work, graph.hidden());
+  const Graph::Summary& summary = graph.Summarise(memory_);
+  work->nodes = graph.nodes();
+  work->waits = summary.waits;
+  for (const auto& [kernel, launches] : summary.launches) {
+    kernels_[kernel].launches += launches;
+    totals_.launches += launches;
+  }
+  if (summary.branch_edges != 0) graph_edges_[event.stream] += summary.branch_edges;
+
+  absl::flat_hash_map<uint32_t, WorkPtr> launched;
+  const auto launch = [&](uint32_t index) {
+    WorkPtr& node = launched[index];
+    if (!node) node = std::make_shared<Work>(work->Node((*work->nodes)[index]));
+    if (graph.TraceId(index) != 0) AwaitTimes(event.call, graph.TraceId(index), node);
+    return node;
+  };
+  for (const Graph::SiblingWait& wait : summary.sibling_waits) {
+    const Touch& poll = wait.meeting.poll;
+    pairs_.Add({.kind = PairKind::kSiblingWait,
+                .first = launch(wait.waiter),
+                .second = launch(wait.writer),
+                .first_touch = poll,
+                .reach = wait.meeting.reach,
+                .place = memory_.PlaceOf(poll.address, poll.size)});
+  }
+}
+
+void Model::AwaitTimes(CallId call, uint32_t node, const WorkPtr& work) {
+  constexpr size_t kFirstSweep = 4096;
+  if (untimed_.size() >= sweep_at_) {
+    absl::erase_if(untimed_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = std::max(kFirstSweep, 2 * untimed_.size());
+  }
+  untimed_[{call, node}] = work;
+}
+
+void Model::On(const WorkRan& event) {
+  // CUPTI reports zero or reversed times for work that it could not time.
+  if (event.start == 0 || event.end < event.start) return;
+  const auto note = [&](uint32_t node) {
+    const auto found = untimed_.find(std::pair(event.call, node));
+    const WorkPtr work = found == untimed_.end() ? nullptr : found->second.lock();
+    if (!work) return;
+    // A graph launch or a large copy comes in several records.
+    const Span old = work->ran.value_or(Span{.start = event.start, .end = event.end});
+    work->ran = {.start = std::min(old.start, event.start), .end = std::max(old.end, event.end)};
+  };
+  note(0);
+  if (event.node != 0) note(event.node);
+}
+
+void Model::On(const WorkRefused& event) {
+  ++totals_.refused;
+  const WorkPtr work = Latest(event.id);
+  if (!work) return;
+  waits_.Forget(event.id);
+  ForEachPart(*work, [&](const Work& part) {
+    if (part.kind != WorkKind::kKernel) return;
+    --totals_.launches;
+    --kernels_[part.kernel].launches;
+  });
+}
+
+void Model::On(const SyncBegan& event) {
+  nvtx_.Call(event.thread, event.time);
+  order_.On(event);
+  waits_.On(event);
+}
+
+void Model::On(const SyncEnded& event) {
+  // From CUDA_ERROR_ILLEGAL_ADDRESS to the end of that group, the context is dead.
+  constexpr uint32_t kFirstDeviceFault = 700;
+  constexpr uint32_t kLastDeviceFault = 721;
+  order_.On(event);
+  waits_.On(event);
+  if (event.error >= kFirstDeviceFault && event.error <= kLastDeviceFault) {
+    CannotJudge(GapReason::kProgramFailed, nullptr, "CUDA error " + std::to_string(event.error));
+  }
+}
+
+WorkPtr Model::Latest(WorkId id) const {
+  const auto found = std::ranges::find_if(latest_, [&](const auto& entry) { return entry.second->id == id; });
+  return found == latest_.end() ? nullptr : found->second;
+}
+
+void Model::On(const Held& event) {
+  totals_.hold_time += event.end - std::min(event.start, event.end);
+  waits_.On(event);
+  const WorkPtr work = Latest(event.work);
+  if (!work) return;
+  if (event.phase == HoldPhase::kBefore) {
+    work->issued = event.end;
+    if (!IsLaunch(work->kind)) return;
+    ++totals_.held;
+    ForEachPart(*work, [&](const Work& part) {
+      if (part.kind == WorkKind::kKernel) ++kernels_[part.kernel].held;
+    });
+  }
+}
+
+void Model::On(const Stalled& event) {
+  if (const WorkPtr held = Latest(event.held)) waits_.On(event, held);
+}
+
+void Model::On(const HoldSkipped& event) {
+  CannotJudge(static_cast<GapReason>(std::min(event.reason, SkipReason::kNoAnswer)), Latest(event.work));
+}
+
+void Model::CannotJudge(GapReason reason, const WorkPtr& work, const std::string& detail) {
+  Unjudged& group = unjudged_[{reason, work ? work->kernel : KernelId{}, work && work->range != 0}];
+  if (group.count == 0) group = {.reason = reason, .work = work, .detail = detail};
+  ++group.count;
+}
+
+}  // namespace replaycheck::model

@@ -1,0 +1,141 @@
+// What is known of a run so far. It takes events in journal order, and keeps bounded memory.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "common/model/accesses.h"
+#include "common/model/graphs.h"
+#include "common/model/markers.h"
+#include "common/model/memory.h"
+#include "common/model/nvtx.h"
+#include "common/model/order.h"
+#include "common/model/pairs.h"
+#include "common/model/waits.h"
+#include "common/model/work.h"
+
+namespace replaycheck::model {
+
+struct Kernel {
+  KernelSeen seen;
+  uint64_t launches = 0;
+  uint64_t held = 0;
+};
+
+struct Totals {
+  uint64_t events = 0;
+  uint64_t launches = 0;
+  uint64_t graph_launches = 0;
+  uint64_t transfers = 0;
+  uint64_t refused = 0;
+  uint64_t streams = 0;
+  uint64_t allocations = 0;
+  uint64_t held = 0;
+  Time hold_time = 0;
+};
+
+// Work that could not be judged, grouped by reason and kernel.
+struct Unjudged {
+  GapReason reason = GapReason::kProbeOff;
+  WorkPtr work;
+  std::string detail;
+  uint64_t count = 0;
+};
+
+// The run itself.
+struct Run {
+  RunStarted start;
+  std::optional<Time> ended;
+  Versions versions;
+  std::vector<ContextSeen> contexts;
+  std::vector<std::string> lost;
+};
+
+class Model {
+ public:
+  Model() = default;
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  void Apply(const Event& event);
+
+  const Run& run() const { return run_; }
+  const Totals& totals() const { return totals_; }
+  const std::map<KernelId, Kernel>& kernels() const { return kernels_; }
+  const std::map<SiteId, SiteLocated>& sites() const { return sites_; }
+  const Order& order() const { return order_; }
+  const Nvtx& nvtx() const { return nvtx_; }
+  const Markers& markers() const { return markers_; }
+  const Pairs& pairs() const { return pairs_; }
+  const Waits& waits() const { return waits_; }
+  const auto& unjudged() const { return unjudged_; }
+  const std::map<StreamId, uint64_t>& graph_edges() const { return graph_edges_; }
+
+ private:
+  void On(const RunStarted& event) { run_.start = event; }
+  void On(const RunEnded& event) { run_.ended = event.time; }
+  void On(const Versions& event) { run_.versions = event; }
+  void On(const ContextSeen& event) { run_.contexts.push_back(event); }
+  void On(const EvidenceLost& event);
+  void On(const StreamSeen& event);
+  void On(const KernelSeen& event) { kernels_[event.id].seen = event; }
+  void On(const Allocated& event);
+  void On(const Freed& event) { memory_.On(event); }
+  void On(const WorkIssued& event);
+  void On(const WorkRefused& event);
+  void On(const WorkRan& event);
+  void On(const EventRecorded& event) { order_.On(event); }
+  void On(const EventAwaited& event) { order_.On(event); }
+  void On(const EventDestroyed& event) { order_.On(event); }
+  void On(const SyncBegan& event);
+  void On(const SyncEnded& event);
+  void On(const GraphSeen& event) { graphs_[event.id] = Graph(event.hidden); }
+  void On(const GraphNodeSeen& event) { graphs_[event.graph].Set(event, CanWait(event.action)); }
+  void On(const GraphDestroyed& event) { graphs_.erase(event.id); }
+  void On(const RangeOpened& event) { nvtx_.On(event); }
+  void On(const RangeClosed& event) { nvtx_.On(event); }
+  void On(const CallInRange& event) { markers_.On(event); }
+  void On(const SiteLocated& event) { sites_[event.id] = event; }
+  void On(const Held& event);
+  void On(const Stalled& event);
+  void On(const WordChanged& event) { waits_.On(event, Latest(event.work)); }
+  void On(const StallEnded& event) { waits_.On(event); }
+  void On(const HoldSkipped& event);
+
+  bool CanWait(const Action& action) const;
+  void LaunchGraph(const WorkIssued& event, const WorkPtr& work);
+  void NoteWaiter(const WorkPtr& work);
+  void AwaitTimes(CallId call, uint32_t node, const WorkPtr& work);
+  void CannotJudge(GapReason reason, const WorkPtr& work, const std::string& detail = "");
+  // The probe's events are about the work that some thread is still issuing.
+  WorkPtr Latest(WorkId id) const;
+
+  Run run_;
+  Totals totals_;
+  std::map<KernelId, Kernel> kernels_;
+  std::map<SiteId, SiteLocated> sites_;
+  Order order_;
+  Memory memory_;
+  Nvtx nvtx_;
+  Markers markers_;
+  Pairs pairs_;
+  Accesses accesses_{order_, memory_, pairs_};
+  Waits waits_{order_, memory_, accesses_, pairs_};
+  absl::flat_hash_map<GraphId, Graph> graphs_;
+  std::map<StreamId, uint64_t> graph_edges_;
+  std::map<std::tuple<GapReason, KernelId, bool>, Unjudged> unjudged_;
+
+  absl::flat_hash_map<ThreadId, WorkPtr> latest_;
+  absl::flat_hash_map<StreamId, Position> gates_;
+  // Times are kept only for work that something still refers to.
+  absl::flat_hash_map<std::pair<CallId, uint32_t>, std::weak_ptr<Work>> untimed_;
+  size_t sweep_at_ = 0;
+};
+
+}  // namespace replaycheck::model

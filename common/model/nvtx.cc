@@ -1,0 +1,66 @@
+#include "common/model/nvtx.h"
+
+#include <algorithm>
+
+namespace replaycheck::model {
+namespace {
+
+// A program that never closes its ranges must not make every call dearer.
+constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxOpen = 4096;
+
+}  // namespace
+
+std::shared_ptr<const NvtxRange> Nvtx::Innermost(ThreadId thread) const {
+  if (const auto stack = stacks_.find(thread); stack != stacks_.end()) return stack->second.back();
+  return started_.empty() ? nullptr : started_.rbegin()->second;
+}
+
+void Nvtx::On(const RangeOpened& event) {
+  ++opened_;
+  const bool push = event.id == RangeId{};
+  NvtxRange range{.name = {.domain = event.domain, .name = event.name, .push_pop = push}};
+  if (auto parent = Innermost(event.thread); push && parent && parent->depth < kMaxDepth) {
+    range.depth = parent->depth + 1;
+    range.parent = std::move(parent);
+  }
+  auto shared = std::make_shared<const NvtxRange>(std::move(range));
+  if (push) {
+    auto& stack = stacks_[event.thread];
+    if (stack.size() == kMaxOpen) stack.erase(stack.begin(), stack.begin() + (kMaxOpen / 2));
+    stack.push_back(std::move(shared));
+  } else {
+    if (started_.size() == kMaxOpen) started_.erase(started_.begin());
+    started_[event.id] = std::move(shared);
+  }
+}
+
+void Nvtx::On(const RangeClosed& event) {
+  if (event.id != RangeId{}) {
+    started_.erase(event.id);
+    return;
+  }
+  const auto found = stacks_.find(event.thread);
+  if (found == stacks_.end()) return;
+  auto& stack = found->second;
+  const auto top = std::find_if(stack.rbegin(), stack.rend(),
+                                [&](const auto& range) { return range->name.domain == event.domain; });
+  if (top != stack.rend()) stack.erase(std::next(top).base());
+  if (stack.empty()) stacks_.erase(found);
+}
+
+std::shared_ptr<const NvtxRange> Nvtx::Call(ThreadId thread, Time time) {
+  size_t left = kMaxDepth;
+  for (auto range = started_.rbegin(); range != started_.rend() && left > 0; ++range, --left) {
+    range->second->last_call = time;
+  }
+  if (const auto stack = stacks_.find(thread); stack != stacks_.end()) {
+    left = kMaxDepth;
+    for (auto range = stack->second.rbegin(); range != stack->second.rend() && left > 0; ++range, --left) {
+      (*range)->last_call = time;
+    }
+  }
+  return Innermost(thread);
+}
+
+}  // namespace replaycheck::model

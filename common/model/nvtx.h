@@ -1,0 +1,41 @@
+// The NVTX ranges that are open on each thread and in the process.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "common/types/events.h"
+#include "common/types/findings.h"
+
+namespace replaycheck::model {
+
+struct NvtxRange {
+  NvtxName name;
+  std::shared_ptr<const NvtxRange> parent;
+  size_t depth = 0;
+  // As ncu's range it would end with the last CUDA call made inside it.
+  mutable Time last_call = 0;
+};
+
+class Nvtx {
+ public:
+  void On(const RangeOpened& event);
+  void On(const RangeClosed& event);
+
+  // Notes a CUDA call, and returns the innermost range around it.
+  std::shared_ptr<const NvtxRange> Call(ThreadId thread, Time time);
+
+  uint64_t opened() const { return opened_; }
+
+ private:
+  std::shared_ptr<const NvtxRange> Innermost(ThreadId thread) const;
+
+  absl::flat_hash_map<ThreadId, std::vector<std::shared_ptr<const NvtxRange>>> stacks_;
+  absl::btree_map<RangeId, std::shared_ptr<const NvtxRange>> started_;
+  uint64_t opened_ = 0;
+};
+
+}  // namespace replaycheck::model

@@ -1,0 +1,144 @@
+#include "common/model/order.h"
+
+#include <algorithm>
+
+namespace replaycheck::model {
+namespace {
+
+constexpr size_t kMaxEdgeGroups = 10'000;
+
+}  // namespace
+
+void Order::On(const StreamSeen& event) {
+  Stream& stream = streams_[event.id];
+  stream.context = event.context;
+  stream.kind = event.kind;
+  if (event.kind == StreamKind::kLegacy) contexts_[event.context].legacy = event.id;
+}
+
+bool Order::Complete(Position position) const {
+  const auto found = streams_.find(position.stream);
+  return found == streams_.end() || position.index <= found->second.complete;
+}
+
+bool Order::Precedes(Position earlier, StreamId stream) const {
+  const auto found = streams_.find(stream);
+  if (found == streams_.end()) return false;
+  if (earlier.stream == stream) return earlier.index < found->second.issued;
+  return Complete(earlier) || std::ranges::any_of(found->second.after, [&](Position known) {
+           return known.stream == earlier.stream && known.index >= earlier.index;
+         });
+}
+
+void Order::Merge(Position position, Clock& into) const {
+  if (Complete(position)) return;
+  if (auto* known = std::ranges::find(into, position.stream, &Position::stream); known != into.end()) {
+    known->index = std::max(known->index, position.index);
+    return;
+  }
+  into.erase(std::remove_if(into.begin(), into.end(), [&](Position old) { return Complete(old); }),
+             into.end());
+  into.push_back(position);
+}
+
+void Order::Merge(const Clock& from, Clock& into) const {
+  if (&from == &into) return;
+  for (const Position position : from) Merge(position, into);
+}
+
+void Order::MergeStream(StreamId id, Clock& into) const {
+  const auto found = streams_.find(id);
+  if (found == streams_.end()) return;
+  Merge(found->second.after, into);
+  Merge(Position{.stream = id, .index = found->second.issued}, into);
+}
+
+bool Order::Blocks(StreamId id) const {
+  const StreamKind kind = streams_.at(id).kind;
+  return kind == StreamKind::kBlocking || kind == StreamKind::kPerThread;
+}
+
+void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
+  // A program that makes a stream for each task shares one group past the limit.
+  if (edges_.size() >= kMaxEdgeGroups && !edges_.contains(std::tuple(kind, from, to))) from = to = {};
+  ++edges_[{kind, from, to}];
+}
+
+void Order::FollowDefaultStream(StreamId id, Stream& stream, const Context& context) {
+  const auto follow = [&](StreamId other) {
+    if (Precedes({.stream = other, .index = streams_.at(other).issued}, id)) return;
+    MergeStream(other, stream.after);
+    Count(DependencyKind::kDefaultStream, other, id);
+  };
+  if (stream.kind == StreamKind::kLegacy) {
+    std::vector<StreamId> blocking;
+    for (const StreamId other : context.busy) {
+      if (Blocks(other)) blocking.push_back(other);
+    }
+    // The set's order differs between runs, and the counts must not.
+    std::ranges::sort(blocking);
+    std::ranges::for_each(blocking, follow);
+  } else if (stream.kind != StreamKind::kNonBlocking && context.legacy != StreamId{}) {
+    follow(context.legacy);
+  }
+}
+
+Position Order::Issue(StreamId id) {
+  Stream& stream = streams_[id];
+  Context& context = contexts_[stream.context];
+  if (stream.issued++ == stream.complete) context.busy.insert(id);
+  Merge(context.after, stream.after);
+  FollowDefaultStream(id, stream, context);
+  return {.stream = id, .index = stream.issued};
+}
+
+void Order::On(const EventRecorded& event) {
+  Recorded recorded{.stream = event.stream};
+  if (event.stream == StreamId{}) {
+    for (const StreamId id : contexts_[event.context].busy) MergeStream(id, recorded.clock);
+  } else {
+    Issue(event.stream);
+    MergeStream(event.stream, recorded.clock);
+  }
+  events_[event.event] = std::move(recorded);
+}
+
+void Order::On(const EventAwaited& event) {
+  if (event.stream != StreamId{}) Issue(event.stream);
+  const auto found = events_.find(event.event);
+  if (found == events_.end()) return;
+  Merge(found->second.clock,
+        event.stream == StreamId{} ? contexts_[event.context].after : streams_[event.stream].after);
+  if (found->second.stream != event.stream) {
+    Count(DependencyKind::kEvent, found->second.stream, event.stream);
+  }
+}
+
+void Order::On(const SyncBegan& event) {
+  Clock& clock = syncs_[event.thread];
+  clock.clear();
+  if (event.event != EventId{}) {
+    if (const auto found = events_.find(event.event); found != events_.end()) clock = found->second.clock;
+  } else if (event.stream == StreamId{}) {
+    for (const StreamId id : contexts_[event.context].busy) MergeStream(id, clock);
+  } else {
+    MergeStream(event.stream, clock);
+    const Stream& stream = streams_[event.stream];
+    if (stream.kind != StreamKind::kLegacy) return;
+    for (const StreamId id : contexts_[stream.context].busy) {
+      if (Blocks(id)) MergeStream(id, clock);
+    }
+  }
+}
+
+void Order::On(const SyncEnded& event) {
+  const auto sync = syncs_.extract(event.thread);
+  if (!sync || event.error != 0) return;
+  for (const Position position : sync.mapped()) {
+    Stream& stream = streams_[position.stream];
+    stream.complete = std::max(stream.complete, position.index);
+    if (stream.complete == stream.issued) contexts_[stream.context].busy.erase(position.stream);
+  }
+}
+
+}  // namespace replaycheck::model

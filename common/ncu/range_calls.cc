@@ -1,0 +1,91 @@
+#include "common/ncu/range_calls.h"
+
+#include <algorithm>
+#include <array>
+
+namespace replaycheck::ncu {
+namespace {
+
+struct Family {
+  std::string_view prefix;
+  RangeSupport support;
+};
+
+constexpr RangeSupport kAccepted = RangeSupport::kAccepted;
+constexpr RangeSupport kUnlisted = RangeSupport::kUnlisted;
+constexpr RangeSupport kRefused = RangeSupport::kRefused;
+
+// The first match counts, and a call that matches nothing is accepted. A family is refused where
+// ncu 2025.3 was seen to refuse a member, or its manual calls the whole group unsupported.
+constexpr auto kFamilies = std::to_array<Family>({
+    {"cuInit", kRefused},
+    {"cuGraph", kRefused},
+    {"cuUserObject", kRefused},
+    {"cuDeviceGraphMemTrim", kRefused},
+    {"cuStreamBeginCapture", kRefused},
+    {"cuStreamEndCapture", kRefused},
+    {"cuStreamGetCaptureInfo", kRefused},
+    {"cuStreamUpdateCaptureDependencies", kRefused},
+    {"cuThreadExchangeStreamCaptureMode", kRefused},
+    {"cuStreamAddCallback", kRefused},
+    {"cuStreamWaitValue", kRefused},
+    {"cuStreamWriteValue", kRefused},
+    {"cuStreamBatchMemOp", kRefused},
+    {"cuMemAllocAsync", kRefused},
+    {"cuMemAllocFromPoolAsync", kRefused},
+    {"cuMemFreeAsync", kRefused},
+    {"cuMemPool", kRefused},
+    {"cuDeviceSetMemPool", kRefused},
+    {"cuMemAllocManaged", kRefused},
+    {"cuMemPrefetch", kRefused},
+    {"cuMemAdvise", kRefused},
+    {"cuMemAddress", kRefused},
+    {"cuMemCreate", kRefused},
+    {"cuMemRelease", kRefused},
+    {"cuMemMap", kRefused},
+    {"cuMemUnmap", kRefused},
+    {"cuMemSetAccess", kRefused},
+    {"cuMemExportToShareableHandle", kRefused},
+    {"cuMemImportFromShareableHandle", kRefused},
+    {"cuIpc", kRefused},
+    {"cuImportExternal", kRefused},
+    {"cuDestroyExternal", kRefused},
+    {"cuExternalMemory", kRefused},
+    {"cuSignalExternalSemaphores", kRefused},
+    {"cuWaitExternalSemaphores", kRefused},
+    {"cuCtxEnablePeerAccess", kRefused},
+    {"cuCtxDisablePeerAccess", kRefused},
+    {"cuCtxSetCacheConfig", kRefused},
+    {"cuCtxSetSharedMemConfig", kRefused},
+    {"cuKernelSetAttribute", kRefused},
+    {"cuKernelSetCacheConfig", kRefused},
+    {"cuDevicePrimaryCtxGetState", kAccepted},
+    {"cuDevicePrimaryCtx", kRefused},
+    {"cuTexRef", kRefused},
+    {"cuSurfRef", kRefused},
+    {"cuGL", kRefused},
+    {"cuEGL", kRefused},
+    {"cuVDPAU", kRefused},
+    {"cuStreamAttachMemAsync", kUnlisted},
+    {"cuStreamCopyAttributes", kUnlisted},
+    {"cuMemRangeGetAttribute", kUnlisted},
+    {"cuMemGetAllocation", kUnlisted},
+    {"cuMemDiscard", kUnlisted},
+    {"cuPointerSetAttribute", kUnlisted},
+    {"cuDeviceCanAccessPeer", kUnlisted},
+    {"cuMulticast", kUnlisted},
+    {"cuLink", kUnlisted},
+    {"cuLaunchGrid", kUnlisted},
+    {"cuLaunchCooperativeKernelMultiDevice", kUnlisted},
+    {"cuFuncSetSharedMemConfig", kUnlisted},
+});
+
+}  // namespace
+
+RangeSupport SupportInRange(std::string_view call) {
+  const auto* family =
+      std::ranges::find_if(kFamilies, [&](const Family& f) { return call.starts_with(f.prefix); });
+  return family == kFamilies.end() ? kAccepted : family->support;
+}
+
+}  // namespace replaycheck::ncu

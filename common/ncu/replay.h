@@ -1,0 +1,38 @@
+// What Nsight Compute's replay modes do to each kind of dependency. The truth tables of the zoo are
+// the evidence for every line.
+#pragma once
+
+#include "common/types/findings.h"
+
+namespace replaycheck::ncu {
+
+// These modes let earlier work drain, and keep the calling thread until the launch has finished.
+inline Outcomes WhereSerialised(Outcome outcome) {
+  return Outcomes()
+      .Add(Mode::kKernel, outcome)
+      .Add(Mode::kKernelOnePass, outcome)
+      .Add(Mode::kGraph, outcome)
+      .Add(Mode::kApplication, outcome);
+}
+
+// These take a graph apart, and run its nodes one at a time.
+inline Outcomes WhereNodesSerialised(Outcome outcome) {
+  return Outcomes().Add(Mode::kKernel, outcome).Add(Mode::kKernelOnePass, outcome).Add(Mode::kApplication, outcome);
+}
+
+// Range replay runs the range's work again, without the host's stores.
+inline Outcomes WhereRangeRepeated(Outcome outcome, bool in_range) {
+  return in_range ? Outcomes().Add(Mode::kRange, outcome) : Outcomes();
+}
+
+// These run work more than once on restored memory, while the host runs once.
+inline Outcomes WhereRepeated(Outcome outcome, bool in_range) {
+  return WhereRangeRepeated(outcome, in_range).Add(Mode::kKernel, outcome).Add(Mode::kGraph, outcome);
+}
+
+// These need markers, and let the context drain at each.
+inline Outcomes WhereMarked(Outcome outcome) {
+  return Outcomes().Add(Mode::kRange, outcome).Add(Mode::kAppRange, outcome);
+}
+
+}  // namespace replaycheck::ncu

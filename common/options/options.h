@@ -1,0 +1,38 @@
+// The settings of a run. One table drives the library's variables and the command's options.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace replaycheck {
+
+struct Options {
+  std::string output = "replaycheck-%p.json";
+  bool probe = true;
+  uint64_t patience_ms = 45;
+  uint64_t max_journal_mb = 4096;
+  std::string cupti;
+  bool quiet = false;
+  bool verbose = false;
+};
+
+struct OptionSpec {
+  const char* flag;
+  const char* variable;
+  // What the option takes; null for a switch, which sets its variable to `switched`.
+  const char* argument;
+  const char* switched;
+  const char* help;
+  absl::Status (*parse)(const std::string& text, Options& options);
+};
+
+std::span<const OptionSpec> OptionSpecs();
+
+// A bad value leaves its default in place, and adds a sentence to `problems`.
+Options OptionsFromEnvironment(std::vector<std::string>& problems);
+
+}  // namespace replaycheck

@@ -1,0 +1,64 @@
+#include "common/options/paths.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "common/platform/process.h"
+
+namespace replaycheck {
+namespace {
+
+std::string Stem(std::string_view path) {
+  if (path.ends_with(".json")) path.remove_suffix(5);
+  return std::string(path);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid) {
+  std::string path;
+  while (!pattern.empty()) {
+    size_t length = 2;
+    if (pattern.front() != '%') {
+      path += pattern.front();
+      length = 1;
+    } else if (pattern.starts_with("%%")) {
+      path += '%';
+    } else if (pattern.starts_with("%p")) {
+      path += std::to_string(pid);
+    } else if (pattern.starts_with("%h")) {
+      path += platform::HostName();
+    } else if (pattern.starts_with("%q{") && pattern.find('}') != std::string_view::npos) {
+      length = pattern.find('}') + 1;
+      const std::string name(pattern.substr(3, length - 4));
+      const std::optional<std::string> value = platform::GetVariable(name);
+      if (!value) return absl::NotFoundError(absl::StrCat("the variable ", name, " is not set"));
+      path += *value;
+    } else {
+      return absl::InvalidArgumentError("a % must start %p, %h, %q{VARIABLE} or %%");
+    }
+    pattern.remove_prefix(length);
+  }
+  std::error_code error;
+  if (path.ends_with('/') || std::filesystem::is_directory(path, error)) {
+    path = (std::filesystem::path(path) / absl::StrCat("replaycheck-", pid, ".json")).string();
+  }
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  return error ? path : absolute.string();
+}
+
+std::string JournalPath(std::string_view verdict_path) { return Stem(verdict_path) + ".rcj"; }
+
+std::string WithProcessId(std::string_view verdict_path, uint32_t pid) {
+  return absl::StrCat(Stem(verdict_path), "-", pid, ".json");
+}
+
+std::vector<std::string> ReadIndex(const std::string& path) {
+  std::vector<std::string> paths;
+  std::ifstream file(path, std::ios::binary);
+  for (std::string entry; std::getline(file, entry, '\0');) paths.push_back(entry);
+  return paths;
+}
+
+}  // namespace replaycheck

@@ -1,0 +1,30 @@
+// Where a run's verdict and journal go.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace replaycheck {
+
+
+// Names a file to which each process adds its verdict's path, ended by a zero byte.
+inline constexpr const char* kIndexVariable = "REPLAYCHECK_INDEX";
+
+// Replaces %p, %h, %q{VARIABLE} and %%, and makes the path absolute, as the program may change
+// its folder.
+absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid);
+
+// The journal that lies beside a verdict.
+std::string JournalPath(std::string_view verdict_path);
+
+// A path for a second process that was given the same one.
+std::string WithProcessId(std::string_view verdict_path, uint32_t pid);
+
+// The paths in an index file.
+std::vector<std::string> ReadIndex(const std::string& path);
+
+}  // namespace replaycheck

@@ -1,0 +1,60 @@
+// Files and their mappings.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace replaycheck::platform {
+
+// A file mapped for reading, or a new one mapped for writing.
+class MappedFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<MappedFile>> Open(const std::string& path);
+  // Starts an empty file that can grow to `capacity`, or to the process's limit on file size.
+  // Fails with AlreadyExists while another process is writing it.
+  static absl::StatusOr<std::unique_ptr<MappedFile>> Create(const std::string& path,
+                                                            uint64_t capacity);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  char* data() const { return data_; }
+  uint64_t size() const { return size_; }
+  std::string_view bytes() const { return {data_, size_}; }
+
+  // Takes disk space for the first `length` bytes, so that writing them cannot fault.
+  absl::Status Allocate(uint64_t length) const;
+  // Gives back the disk space past `length`.
+  void Truncate(uint64_t length) const;
+  // Drops a range from the process's resident memory. Its contents stay.
+  void Evict(uint64_t offset, uint64_t length) const;
+  // In a forked child: lets go of the parent's file.
+  void Abandon();
+
+ private:
+  explicit MappedFile(int descriptor) : descriptor_(descriptor) {}
+  bool StillOurs() const;
+
+  int descriptor_;
+  uint64_t inode_ = 0;
+  char* data_ = nullptr;
+  uint64_t size_ = 0;
+};
+
+// A reader of a regular file sees the old contents or the new, never a part.
+absl::Status ReplaceFile(const std::string& path, std::string_view contents);
+absl::Status AppendToFile(const std::string& path, std::string_view contents);
+// Makes a new empty file in the folder for temporary files.
+absl::StatusOr<std::string> MakeTemporaryFile(std::string_view prefix);
+
+enum class Output : uint8_t { kStandard, kError };
+// Unbuffered, and never raises a signal.
+void Write(Output output, std::string_view text);
+bool IsTerminal(Output output);
+
+}  // namespace replaycheck::platform

@@ -1,0 +1,168 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "common/platform/errno_posix.h"
+#include "common/platform/files.h"
+
+namespace replaycheck::platform {
+namespace {
+
+// A closed pipe or a limit on file size must not kill the target.
+class QuietSignals {
+ public:
+  QuietSignals() {
+    sigemptyset(&quiet_);
+    sigaddset(&quiet_, SIGPIPE);
+    sigaddset(&quiet_, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &quiet_, &before_);
+  }
+  QuietSignals(const QuietSignals&) = delete;
+  QuietSignals& operator=(const QuietSignals&) = delete;
+  ~QuietSignals() {
+    const int error = errno;
+    const timespec now{};
+    if (error == EPIPE || error == EFBIG) sigtimedwait(&quiet_, nullptr, &now);
+    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    errno = error;
+  }
+
+ private:
+  sigset_t quiet_{};
+  sigset_t before_{};
+};
+
+bool WriteAll(int descriptor, std::string_view text) {
+  const QuietSignals quiet;
+  errno = 0;
+  while (!text.empty()) {
+    const ssize_t written = write(descriptor, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return false;
+    text.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return true;
+}
+
+absl::Status WriteFile(const std::string& path, int flags, std::string_view contents) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+  if (descriptor < 0) return FromErrno();
+  absl::Status status = WriteAll(descriptor, contents) ? absl::OkStatus() : FromErrno();
+  if (close(descriptor) != 0) status.Update(FromErrno());
+  return status;
+}
+
+int DescriptorOf(Output output) { return output == Output::kError ? STDERR_FILENO : STDOUT_FILENO; }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
+  std::unique_ptr<MappedFile> file(new MappedFile(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+  struct stat status{};
+  if (file->descriptor_ < 0 || fstat(file->descriptor_, &status) != 0) return FromErrno();
+  if (!S_ISREG(status.st_mode)) return absl::InvalidArgumentError("it is not a regular file");
+  if (status.st_size == 0) return file;
+  void* data = mmap(nullptr, status.st_size, PROT_READ, MAP_SHARED, file->descriptor_, 0);
+  if (data == MAP_FAILED) return FromErrno();
+  file->data_ = static_cast<char*>(data);
+  file->size_ = status.st_size;
+  return file;
+}
+
+absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Create(const std::string& path,
+                                                               uint64_t capacity) {
+  std::unique_ptr<MappedFile> file(new MappedFile(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)));
+  struct stat status{};
+  if (file->descriptor_ < 0 || fstat(file->descriptor_, &status) != 0) return FromErrno();
+  file->inode_ = status.st_ino;
+  // Some network file systems have no locks; that is no reason to refuse.
+  if (flock(file->descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    return absl::AlreadyExistsError("another process is writing it");
+  }
+  if (ftruncate(file->descriptor_, 0) != 0) return FromErrno();
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0) {
+    capacity = std::min<uint64_t>(capacity, limit.rlim_cur);
+  }
+  void* data = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file->descriptor_, 0);
+  if (data == MAP_FAILED) return FromErrno();
+  file->data_ = static_cast<char*>(data);
+  file->size_ = capacity;
+  return file;
+}
+
+MappedFile::~MappedFile() { Abandon(); }
+
+void MappedFile::Abandon() {
+  if (data_ != nullptr) munmap(data_, size_);
+  if (descriptor_ >= 0) close(descriptor_);
+  data_ = nullptr;
+  descriptor_ = -1;
+}
+
+// A program that closes every descriptor may have given this number to a file of its own.
+bool MappedFile::StillOurs() const {
+  struct stat status{};
+  return fstat(descriptor_, &status) == 0 && status.st_ino == inode_;
+}
+
+absl::Status MappedFile::Allocate(uint64_t length) const {
+  if (!StillOurs()) return absl::FailedPreconditionError("the program closed its descriptor");
+  struct stat status{};
+  fstat(descriptor_, &status);
+  const off_t more = static_cast<off_t>(length) - status.st_size;
+  int error = EINTR;
+  while (more > 0 && error == EINTR) error = posix_fallocate(descriptor_, status.st_size, more);
+  return more <= 0 || error == 0 ? absl::OkStatus() : FromErrno(error);
+}
+
+void MappedFile::Truncate(uint64_t length) const {
+  // On failure the file keeps a tail of zeros, which readers accept.
+  if (StillOurs()) std::ignore = ftruncate(descriptor_, static_cast<off_t>(length));
+}
+
+void MappedFile::Evict(uint64_t offset, uint64_t length) const {
+  madvise(data_ + offset, length, MADV_DONTNEED);
+}
+
+absl::Status ReplaceFile(const std::string& path, std::string_view contents) {
+  // A device, a pipe or a link has to stay what it is.
+  if (struct stat status{}; lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    return WriteFile(path, O_TRUNC, contents);
+  }
+  const std::string draft = absl::StrCat(path, ".", getpid(), ".tmp");
+  absl::Status status = WriteFile(draft, O_TRUNC, contents);
+  if (status.ok() && std::rename(draft.c_str(), path.c_str()) != 0) status = FromErrno();
+  if (!status.ok()) unlink(draft.c_str());
+  return status;
+}
+
+absl::Status AppendToFile(const std::string& path, std::string_view contents) {
+  return WriteFile(path, O_APPEND, contents);
+}
+
+absl::StatusOr<std::string> MakeTemporaryFile(std::string_view prefix) {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) return FromErrno(error.value());
+  std::string path = (folder / prefix).string() + "XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) return FromErrno();
+  close(descriptor);
+  return path;
+}
+
+void Write(Output output, std::string_view text) { WriteAll(DescriptorOf(output), text); }
+
+bool IsTerminal(Output output) { return isatty(DescriptorOf(output)) != 0; }
+
+}  // namespace replaycheck::platform

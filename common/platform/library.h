@@ -1,0 +1,34 @@
+// Shared libraries. None is ever unloaded, as other threads may still be inside it at exit.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace replaycheck::platform {
+
+class Library {
+ public:
+  // A bare name is looked up by the system's loader.
+  static absl::StatusOr<Library> Load(const std::string& name);
+
+  // Leaves `function` null where the library lacks it.
+  template <class Function>
+  bool Find(const char* symbol, Function*& function) const {
+    function = reinterpret_cast<Function*>(Symbol(symbol));
+    return function != nullptr;
+  }
+
+ private:
+  explicit Library(void* handle) : handle_(handle) {}
+  void* Symbol(const char* symbol) const;
+
+  void* handle_;
+};
+
+std::vector<std::string> LoadedLibraries();
+// The file that an address was loaded from; empty if there is none.
+std::string LibraryOf(const void* address);
+
+}  // namespace replaycheck::platform

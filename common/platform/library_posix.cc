@@ -1,0 +1,39 @@
+#include <dlfcn.h>
+#include <link.h>
+
+#include "common/platform/library.h"
+
+namespace replaycheck::platform {
+
+absl::StatusOr<Library> Library::Load(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) return absl::NotFoundError(dlerror());
+  return Library(handle);
+}
+
+void* Library::Symbol(const char* symbol) const {
+  void* address = dlsym(handle_, symbol);
+  // The program must not find our error when it next asks for its own.
+  if (address == nullptr) dlerror();
+  return address;
+}
+
+std::vector<std::string> LoadedLibraries() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* list) {
+        if (*info->dlpi_name != '\0') {
+          static_cast<std::vector<std::string>*>(list)->emplace_back(info->dlpi_name);
+        }
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+std::string LibraryOf(const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
+}
+
+}  // namespace replaycheck::platform

@@ -1,0 +1,103 @@
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "common/platform/process.h"
+
+namespace replaycheck::platform {
+namespace {
+
+constexpr const char* kThreadName = "rc-helper";
+
+// The driver has "cuda-EvtHandlr", and "cuda" followed by eleven hexadecimal digits.
+bool IsDriverThread(const std::string& name) {
+  return name == "cuda-EvtHandlr" ||
+         (name.starts_with("cuda") && name.size() == 15 &&
+          name.find_first_not_of("0123456789abcdef", 4) == std::string::npos);
+}
+
+}  // namespace
+
+uint32_t ProcessId() { return getpid(); }
+
+uint32_t ThreadId() { return syscall(SYS_gettid); }
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::vector<std::string> CommandLine() {
+  std::vector<std::string> words;
+  std::ifstream file("/proc/self/cmdline");
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return words;
+}
+
+std::string ExecutablePath() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).string();
+}
+
+std::optional<std::string> GetVariable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
+}
+
+void SetVariable(const std::string& name, const std::string& value) {
+  setenv(name.c_str(), value.c_str(), 1);
+}
+
+uint64_t WallClock() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (static_cast<uint64_t>(now.tv_sec) * 1'000'000'000) + now.tv_nsec;
+}
+
+std::thread StartQuietThread(std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+  std::thread thread(std::move(body));
+  pthread_setname_np(thread.native_handle(), kThreadName);
+  return thread;
+}
+
+std::vector<uint32_t> ProgramThreads() {
+  std::vector<uint32_t> threads;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task("/proc/self/task", error), end;
+       !error && task != end; task.increment(error)) {
+    std::string name;
+    uint32_t id = 0;
+    if (std::getline(std::ifstream(task->path() / "comm"), name) && name != kThreadName &&
+        !IsDriverThread(name) && absl::SimpleAtoi(task->path().filename().string(), &id)) {
+      threads.push_back(id);
+    }
+  }
+  return threads;
+}
+
+bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
+  const iovec local{.iov_base = to, .iov_len = size};
+  const iovec remote{.iov_base = reinterpret_cast<void*>(address), .iov_len = size};
+  return std::cmp_equal(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), size);
+}
+
+void OnFork(void (*action)()) { pthread_atfork(nullptr, nullptr, action); }
+
+}  // namespace replaycheck::platform

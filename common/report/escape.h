@@ -1,0 +1,16 @@
+// Makes text from the program safe for where it is going.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace replaycheck::report {
+
+// Control characters, bidirectional overrides and broken UTF-8 become \xNN.
+std::string ForTerminal(std::string_view text);
+
+// One line that a shell splits back into the same words.
+std::string ForShell(const std::vector<std::string>& argv);
+
+}  // namespace replaycheck::report

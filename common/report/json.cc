@@ -1,0 +1,197 @@
+#include "common/report/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "common/platform/files.h"
+#include "common/report/escape.h"
+#include "common/report/names.h"
+#include "common/report/rule_texts.h"
+#include "common/report/sentences.h"
+#include "common/report/text.h"
+
+namespace replaycheck::report {
+namespace {
+
+using Value = nlohmann::ordered_json;
+
+constexpr int kSchemaVersion = 1;
+
+class Renderer {
+ public:
+  explicit Renderer(const Verdict& verdict) : verdict_(verdict) {}
+
+  Value Document() const {
+    Value modes;
+    for (const Mode mode : kModes) modes[Name(mode)] = {{"outcome", Name(verdict_.outcomes[mode])}};
+    return {{"schema_version", kSchemaVersion},
+            {"verdict", Name(verdict_.answer)},
+            {"summary", Headline(verdict_)},
+            {"modes", modes},
+            {"findings", List(verdict_.findings)},
+            {"dependencies", List(verdict_.dependencies)},
+            {"kernels", List(verdict_.kernels)},
+            {"plan", List(verdict_.plan)},
+            {"coverage", Coverage()},
+            {"run", Run()}};
+  }
+
+ private:
+  template <class Items>
+  Value List(const Items& items) const {
+    Value list = Value::array();
+    for (const auto& item : items) list.push_back(Render(item));
+    return list;
+  }
+
+  static Value Render(const Outcomes& outcomes) {
+    Value value;
+    for (const Mode mode : kModes) value[Name(mode)] = Name(outcomes[mode]);
+    return value;
+  }
+
+  void AddKernel(Value& value, const char* key, KernelId id) const {
+    if (const auto kernel = verdict_.kernels.find(id); kernel != verdict_.kernels.end()) {
+      value[key] = kernel->second.name;
+    }
+  }
+
+  void AddLocation(Value& value, SiteId site) const {
+    const auto found = verdict_.sites.find(site);
+    if (found == verdict_.sites.end()) return;
+    const SiteLocated& at = found->second;
+    if (!at.file.empty()) value["location"] = {{"file", at.file}, {"line", at.line}};
+    if (!at.function.empty()) value["location"]["function"] = at.function;
+  }
+
+  Value Render(const Party& party) const {
+    Value value = {{"role", Name(party.role)}, {"kind", Name(party.kind)}};
+    AddKernel(value, "kernel", party.kernel);
+    if (party.stream != StreamId{}) value["stream"] = Number(party.stream);
+    if (party.thread != ThreadId{}) value["thread"] = Number(party.thread);
+    value["in_graph"] = party.in_graph;
+    if (!party.range.empty()) value["nvtx_range"] = party.range;
+    AddLocation(value, party.site);
+    return value;
+  }
+
+  Value Render(const Place& place) const {
+    Value value = {{"kind", Name(place.kind())}, {"address", absl::StrCat("0x", absl::Hex(place.address))}};
+    if (place.size != 0) value["size"] = place.size;
+    if (!place.allocation) return value;
+    value["offset"] = place.address - place.allocation->address;
+    value["allocation"] = {{"size", place.allocation->size}};
+    if (!place.allocation->name.empty()) value["allocation"]["symbol"] = place.allocation->name;
+    AddLocation(value["allocation"], place.allocation->site);
+    return value;
+  }
+
+  Value Render(const Finding& finding) const {
+    Value value = {{"rule", TextOf(finding.rule).id},
+                   {"confidence", Name(finding.confidence)},
+                   {"count", finding.count},
+                   {"message", Describe(finding, verdict_)},
+                   {"outcomes", Render(finding.outcomes)},
+                   {"parties", List(finding.parties)}};
+    if (finding.memory) value["memory"] = Render(*finding.memory);
+    if (!finding.call.empty()) value["call"] = finding.call;
+    return value;
+  }
+
+  Value Render(const Gap& gap) const {
+    Value value = {{"reason", Name(gap.reason)},
+                   {"count", gap.count},
+                   {"message", Describe(gap, verdict_)},
+                   {"outcomes", Render(gap.outcomes)}};
+    if (gap.party) value["party"] = Render(*gap.party);
+    return value;
+  }
+
+  Value Render(const std::pair<const Dependency, uint64_t>& entry) const {
+    const Dependency& dependency = entry.first;
+    Value value = {{"kind", Name(dependency.kind)},
+                   {"from_stream", Number(dependency.from)},
+                   {"to_stream", Number(dependency.to)},
+                   {"count", entry.second},
+                   {"harmless", dependency.harmless}};
+    AddKernel(value, "from_kernel", dependency.from_kernel);
+    AddKernel(value, "to_kernel", dependency.to_kernel);
+    return value;
+  }
+
+  static Value Render(const std::pair<const KernelId, KernelVerdict>& entry) {
+    const model::Kernel& kernel = entry.second.kernel;
+    Value value = {{"name", entry.second.name},   {"symbol", kernel.seen.symbol},
+                   {"launches", kernel.launches}, {"held", kernel.held},
+                   {"can_wait", kernel.seen.waits}, {"outcomes", Render(entry.second.outcomes)}};
+    if (!kernel.seen.opaque.empty()) value["code_not_followed"] = kernel.seen.opaque;
+    return value;
+  }
+
+  static Value Render(const PlanStep& step) {
+    return {{"argv", step.argv},
+            {"command", ForShell(step.argv)},
+            {"mode", Name(step.mode)},
+            {"needs_markers", step.needs_markers},
+            {"description", Describe(step)}};
+  }
+
+  static Value Render(const ContextSeen& context) {
+    return {{"device", context.device}, {"name", context.device_name}, {"sm", context.sm}};
+  }
+
+  Value Coverage() const {
+    const model::Totals& totals = verdict_.totals;
+    const model::Run& run = verdict_.run;
+    Value nvtx = {{"reach", Name(run.start.nvtx)}, {"ranges", verdict_.nvtx_ranges}};
+    if (const std::string note = Describe(run.start.nvtx); !note.empty()) nvtx["note"] = note;
+    uint64_t not_held = 0;
+    for (const auto& [id, entry] : verdict_.kernels) {
+      const model::Kernel& kernel = entry.kernel;
+      if (kernel.seen.waits) not_held += kernel.launches - std::min(kernel.launches, kernel.held);
+    }
+    return {{"complete", run.ended && run.lost.empty()},
+            {"events", totals.events},
+            {"launches", totals.launches},
+            {"graph_launches", totals.graph_launches},
+            {"transfers", totals.transfers},
+            {"refused_calls", totals.refused},
+            {"streams", totals.streams},
+            {"allocations", totals.allocations},
+            {"profiler_ranges", verdict_.profiler_ranges},
+            {"nvtx", nvtx},
+            {"probe",
+             {{"enabled", run.start.probe},
+              {"held", totals.held},
+              {"held_ms", totals.hold_time / kMillisecond},
+              {"waiters_not_held", not_held}}},
+            {"not_judged", List(verdict_.gaps)},
+            {"lost", run.lost}};
+  }
+
+  Value Run() const {
+    const model::Run& run = verdict_.run;
+    return {{"replaycheck", run.start.version}, {"command", run.start.command},
+            {"pid", run.start.pid},             {"driver", run.versions.driver},
+            {"cupti", run.versions.cupti},      {"contexts", List(run.contexts)}};
+  }
+
+  const Verdict& verdict_;
+};
+
+}  // namespace
+
+std::string Json(const Verdict& verdict) {
+  // ASCII only, so that the file cannot drive a terminal either.
+  return Renderer(verdict).Document().dump(2, ' ', true, Value::error_handler_t::replace) + "\n";
+}
+
+void Publish(const Verdict& verdict, const std::string& path, bool quiet) {
+  const absl::Status status = path.empty() ? absl::OkStatus() : platform::ReplaceFile(path, Json(verdict));
+  if (!status.ok()) Complain(absl::StrCat("cannot write the verdict to ", path, ": ", status.message()));
+  if (quiet && status.ok()) return;
+  constexpr platform::Output kError = platform::Output::kError;
+  platform::Write(kError, Summary(verdict, status.ok() ? path : "", WantsColour(kError)));
+}
+
+}  // namespace replaycheck::report

@@ -1,0 +1,56 @@
+// The public names of the verdict's values. Users' scripts depend on them.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "common/types/findings.h"
+#include "common/verdict/verdict.h"
+
+namespace replaycheck::report {
+
+// A journal can hold a value that this release has no name for.
+template <class Enum, class... Names>
+constexpr std::string_view Pick(Enum value, Names... names) {
+  const std::array<std::string_view, sizeof...(Names)> list = {names...};
+  return Number(value) < list.size() ? list[Number(value)] : "unknown";
+}
+
+constexpr std::string_view Name(Answer value) { return Pick(value, "safe", "unsafe", "inconclusive"); }
+
+constexpr std::string_view Name(Mode value) {
+  return Pick(value, "kernel", "kernel-one-pass", "graph", "application", "range", "app-range");
+}
+
+constexpr std::string_view Name(Outcome value) {
+  return Pick(value, "ok", "empty", "unknown", "wrong", "hang", "error");
+}
+
+constexpr std::string_view Name(Confidence value) { return Pick(value, "possible", "likely", "confirmed"); }
+
+constexpr std::string_view Name(Role value) {
+  return Pick(value, "waits", "writes", "reads", "signals", "launch", "calls", "marker");
+}
+
+constexpr std::string_view Name(WorkKind value) {
+  return Pick(value, "kernel", "graph", "copy", "memset", "write-value", "wait-value", "host-function",
+              "semaphore-wait", "semaphore-signal", "profiler-start", "profiler-stop", "call");
+}
+
+constexpr std::string_view Name(MemoryKind value) {
+  return Pick(value, "unknown", "device", "pinned", "registered", "managed", "pool", "virtual", "ipc",
+              "global", "pageable");
+}
+
+constexpr std::string_view Name(DependencyKind value) {
+  return Pick(value, "event", "default-stream", "graph", "memory");
+}
+
+constexpr std::string_view Name(GapReason value) {
+  return Pick(value, "probe-off", "probe-budget", "stream-capture", "busy-context", "no-answer",
+              "unexplained-stall", "peer-memory", "hidden-graph", "program-failed", "too-many-stalls");
+}
+
+constexpr std::string_view Name(NvtxReach value) { return Pick(value, "full", "after-cuda-start", "other-tool"); }
+
+}  // namespace replaycheck::report

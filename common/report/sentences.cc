@@ -1,0 +1,181 @@
+#include "common/report/sentences.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "common/platform/symbols.h"
+#include "common/report/names.h"
+
+namespace replaycheck::report {
+namespace {
+
+using absl::StrCat;
+
+std::string PartyWith(Role role, const Finding& finding, const Verdict& verdict) {
+  const auto found = std::ranges::find(finding.parties, role, &Party::role);
+  return found == finding.parties.end() ? "" : NameOf(*found, verdict);
+}
+
+std::string LaterWork(const Finding& finding, const Verdict& verdict, const std::string& waits) {
+  const Party& waiter = finding.parties[0];
+  const Party& writer = finding.parties[1];
+  const std::string name = NameOf(writer, verdict);
+  const std::string whom = writer.kernel == waiter.kernel ? "another launch of " + name : name;
+  if (waiter.in_graph && writer.in_graph && waiter.stream == writer.stream) {
+    return StrCat(waits, " for ", whom, ", an unordered node of the same graph.");
+  }
+  return StrCat(waits, " for ", whom, ", which is ", IsLaunch(writer.kind) ? "launched" : "issued", " after it.");
+}
+
+std::string BlockedStream(const Finding& finding, const Verdict& verdict, const std::string& subject) {
+  std::string held = PartyWith(Role::kLaunched, finding, verdict);
+  held = held.empty() ? "at " + PartyWith(Role::kMarker, finding, verdict) : "when " + held + " is launched";
+  return StrCat("A stream is still blocked by ", subject, " ", held,
+                finding.confidence == Confidence::kPossible ? "; what opens it was not seen." : ", and opens only once the program goes on.");
+}
+
+}  // namespace
+
+std::string Count(uint64_t count, const std::string& one, const std::string& many) {
+  return StrCat(count, " ", count == 1 ? one : many);
+}
+
+std::string ShortName(const std::string& demangled) {
+  constexpr size_t kLongestWithArguments = 60;
+  std::string full;
+  std::string bare;
+  int depth = 0;
+  for (const char c : absl::StrReplaceAll(demangled, {{"(anonymous namespace)::", ""}})) {
+    if (depth == 0 && c == '(') break;
+    if (c == '<') ++depth;
+    full += c;
+    if (depth == 0) bare += c;
+    if (c == '>' && depth > 0 && --depth == 0) bare += "<...>";
+  }
+  std::string name = full.size() <= kLongestWithArguments ? full : bare;
+  if (name.starts_with("void ")) name.erase(0, 5);
+  return name.empty() ? demangled : name;
+}
+
+std::string NameOf(const Party& party, const Verdict& verdict) {
+  if (const auto kernel = verdict.kernels.find(party.kernel); kernel != verdict.kernels.end()) {
+    return ShortName(kernel->second.name);
+  }
+  return std::string(Pick(party.kind, "a kernel", "a graph", "a copy", "a memset", "a write-value",
+                          "a wait-value", "a host function", "an external semaphore",
+                          "a semaphore signal", "cudaProfilerStart", "cudaProfilerStop", "a call"));
+}
+
+std::string Where(SiteId site, const Verdict& verdict) {
+  const auto found = verdict.sites.find(site);
+  if (found == verdict.sites.end()) return "";
+  const SiteLocated& at = found->second;
+  if (at.file.empty()) return ShortName(at.function);
+  return StrCat(std::filesystem::path(at.file).filename().string(), ":", at.line);
+}
+
+std::string Headline(const Verdict& verdict) {
+  if (verdict.answer == Answer::kSafe) {
+    return StrCat("nothing in ", Count(verdict.totals.launches, "launch", "launches"), " breaks under ncu");
+  }
+  if (verdict.answer == Answer::kUnsafe) {
+    return verdict.outcomes[Mode::kKernel] == Outcome::kHang ? "this program would hang under ncu"
+                                                             : "this program would go wrong under ncu";
+  }
+  if (!verdict.run.lost.empty()) return verdict.run.lost.front();
+  if (!verdict.run.ended) return "the journal stops before the program's exit";
+  if (verdict.totals.launches == 0) return "no kernel was launched";
+  return "part of the run could not be judged";
+}
+
+std::string Describe(const Finding& finding, const Verdict& verdict) {
+  const std::string subject = finding.parties.empty() ? "" : NameOf(finding.parties[0], verdict);
+  const bool possible = finding.confidence == Confidence::kPossible;
+  const std::string waits = subject + (possible ? " may wait" : " waits");
+  switch (finding.rule) {
+    case Rule::kWaitsForLaterWork:
+      return LaterWork(finding, verdict, waits);
+    case Rule::kWaitsForLauncher:
+      return waits + " for a store that its launching thread makes after the launch.";
+    case Rule::kWaitsForHostThread:
+      return waits + " for a store by a host thread.";
+    case Rule::kSignalsHost:
+      return subject + (possible ? " signals the host, where another thread may act on it." : " signals the host, and another thread acts on it.");
+    case Rule::kResidentKernel: {
+      const std::string launched = PartyWith(Role::kLaunched, finding, verdict);
+      return StrCat(subject, " is still running when ", launched.empty() ? "the recording ends." : launched + " is launched.");
+    }
+    case Rule::kBlockedStream:
+      return BlockedStream(finding, verdict, subject);
+    case Rule::kUnorderedAccess:
+      return StrCat("Nothing orders ", subject, " and ", NameOf(finding.parties[1], verdict), ", which use the same memory",
+                    finding.outcomes[Mode::kKernel] == Outcome::kOk ? "." : " and ran against their order of issue.");
+    case Rule::kRangeUnsupportedApi:
+      return StrCat(finding.call, " is called inside a profiler range.");
+    case Rule::kRangeRepeatsHostFunc:
+      return "A host function is launched inside a profiler range.";
+    case Rule::kRangeMissing:
+      return "No launch lies between cudaProfilerStart and cudaProfilerStop.";
+  }
+  return "";
+}
+
+std::string Describe(const Place& place, const Verdict& verdict) {
+  const std::string what = place.size == 0 ? "an array" : Count(place.size, "byte", "bytes");
+  if (!place.allocation) return StrCat(what, " at 0x", absl::Hex(place.address));
+  const Allocated& allocation = *place.allocation;
+  std::string text = StrCat(what, " at offset ", place.address - allocation.address, " of ");
+  if (!allocation.name.empty()) return StrCat(text, "the global ", platform::Demangle(allocation.name));
+  absl::StrAppend(&text, allocation.size, " ",
+                  std::string(Pick(allocation.kind, "bytes", "on the device", "in pinned host memory",
+                       "in registered host memory", "in managed memory", "from a memory pool",
+                       "in mapped virtual memory", "of another process", "in a global", "in host memory")));
+  const std::string where = Where(allocation.site, verdict);
+  return where.empty() ? text : StrCat(text, ", allocated at ", where);
+}
+
+std::string Describe(const Gap& gap, const Verdict& verdict) {
+  const std::string subject = gap.party ? NameOf(*gap.party, verdict) : "some work";
+  switch (gap.reason) {
+    case GapReason::kProbeOff:
+      return subject + " may depend on the host, and the probe is off";
+    case GapReason::kBudget:
+      return subject + " may depend on the host, and the probe's time budget was spent";
+    case GapReason::kCapture:
+      return subject + " may depend on the host, and could not be held during a stream capture";
+    case GapReason::kBusyContext:
+      return subject + " may depend on the host, and earlier work outlasted its hold";
+    case GapReason::kNoAnswer:
+      return "the driver did not answer while " + subject + " was held";
+    case GapReason::kUnexplainedStall:
+      return subject + " outlasted its hold, and whether it was slow or blocked could not be seen";
+    case GapReason::kPeerMemory:
+      return subject + " waits on memory of another process";
+    case GapReason::kHiddenGraph:
+      return "a graph could not be seen whole: " + gap.detail;
+    case GapReason::kProgramFailed:
+      return "the program fails without ncu, with " + gap.detail;
+    case GapReason::kTooManyStalls:
+      return "more work stalled than is kept track of";
+  }
+  return "";
+}
+
+std::string Describe(const PlanStep& step) {
+  if (step.needs_markers) {
+    return "Put cudaProfilerStart() before that work and cudaProfilerStop() after all of it, then run";
+  }
+  return std::string(Pick(step.mode, "Profile it as usual", "Profile it in one pass", "Profile each graph as a whole",
+                          "Rerun the program for each pass", "Profile the range as a whole",
+                          "Profile the range as a whole, rerunning the program for each pass"));
+}
+
+std::string Describe(NvtxReach reach) {
+  return std::string(Pick(reach, "",
+                          "Code that first used NVTX before CUDA started was not heard. Use the replaycheck command or LD_PRELOAD, or set NVTX_INJECTION64_PATH to the library too.",
+                          "NVTX_INJECTION64_PATH names another tool, which got the NVTX calls."));
+}
+
+}  // namespace replaycheck::report

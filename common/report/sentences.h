@@ -1,0 +1,28 @@
+// The sentences that every rendering of a verdict shares. They hold the program's text unescaped.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/verdict/verdict.h"
+
+namespace replaycheck::report {
+
+// A kernel's name without its return type, parameters and long template arguments.
+std::string ShortName(const std::string& demangled);
+
+std::string NameOf(const Party& party, const Verdict& verdict);
+// "file:line", else the function, else nothing.
+std::string Where(SiteId site, const Verdict& verdict);
+
+std::string Headline(const Verdict& verdict);
+std::string Describe(const Finding& finding, const Verdict& verdict);
+std::string Describe(const Place& place, const Verdict& verdict);
+std::string Describe(const Gap& gap, const Verdict& verdict);
+std::string Describe(const PlanStep& step);
+// Empty where all NVTX calls were seen.
+std::string Describe(NvtxReach reach);
+
+std::string Count(uint64_t count, const std::string& one, const std::string& many);
+
+}  // namespace replaycheck::report

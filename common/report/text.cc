@@ -1,0 +1,150 @@
+#include "common/report/text.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "common/platform/process.h"
+#include "common/report/escape.h"
+#include "common/report/names.h"
+#include "common/report/rule_texts.h"
+#include "common/report/sentences.h"
+
+namespace replaycheck::report {
+namespace {
+
+using absl::StrCat;
+
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kRed = "1;31";
+constexpr std::string_view kGreen = "32";
+constexpr std::string_view kYellow = "33";
+
+class Page {
+ public:
+  Page(const Verdict& verdict, bool colour) : verdict_(verdict), colour_(colour) {}
+
+  void Head() {
+    const std::string_view style = Pick(verdict_.answer, kGreen, kRed, kYellow);
+    Line("replaycheck: " + Paint(Name(verdict_.answer), style) + ": " + ForTerminal(Headline(verdict_)));
+    if (verdict_.totals.launches != 0) Line("  " + Modes(verdict_.outcomes, false));
+    for (const PlanStep& step : verdict_.plan) Line("  " + Describe(step) + ":  " + Paint(ForShell(step.argv), kBold));
+  }
+
+  void Show(const Finding& finding, bool with_advice) {
+    const RuleText& rule = TextOf(finding.rule);
+    Line("");
+    Line(absl::StrFormat("%s (%s%s)", Paint(rule.id, kBold), Name(finding.confidence),
+                         finding.count == 1 ? "" : StrCat(", ", finding.count, " times")));
+    Line("  " + ForTerminal(Describe(finding, verdict_)));
+    Parties(finding);
+    if (finding.memory) Line("    memory   " + ForTerminal(Describe(*finding.memory, verdict_)));
+    Line("  " + std::string(rule.under_ncu));
+    if (!with_advice) return;
+    if (finding.outcomes != Outcomes()) Line("  " + Modes(finding.outcomes, true));
+    Line("  " + std::string(rule.way_out));
+  }
+
+  // The headline of an inconclusive verdict has already given the first loss.
+  void Limits() {
+    const std::vector<std::string>& lost = verdict_.run.lost;
+    const bool told = verdict_.answer == Answer::kInconclusive;
+    for (size_t i = told ? 1 : 0; i < lost.size(); ++i) Line("  Lost: " + ForTerminal(lost[i]));
+    if (!verdict_.run.ended && !told) Line("  The journal stops before the program's exit.");
+    for (const Gap& gap : verdict_.gaps) Line("  Not judged: " + ForTerminal(Describe(gap, verdict_)));
+  }
+
+  void Coverage() {
+    const model::Totals& totals = verdict_.totals;
+    Line("");
+    Line(StrCat("Seen: ", Count(totals.launches, "launch", "launches"), " of ",
+                Count(verdict_.kernels.size(), "kernel", "kernels"), " on ", Count(totals.streams, "stream", "streams"),
+                verdict_.run.contexts.empty() ? "" : ", " + ForTerminal(verdict_.run.contexts[0].device_name),
+                ". The probe held ", totals.held, " for ", totals.hold_time / kMillisecond, " ms in all."));
+    if (const std::string note = Describe(verdict_.run.start.nvtx); !note.empty()) Line(note);
+  }
+
+  void Line(const std::string& line) { absl::StrAppend(&text_, line, "\n"); }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string Paint(std::string_view text, std::string_view style) const {
+    return colour_ ? absl::StrFormat("\033[%sm%s\033[0m", style, text) : std::string(text);
+  }
+
+  std::string Modes(const Outcomes& outcomes, bool only_affected) const {
+    std::vector<std::string> cells;
+    for (const Mode mode : kModes) {
+      const Outcome outcome = outcomes[mode];
+      if (only_affected && outcome == Outcome::kOk) continue;
+      if (mode == Mode::kGraph && verdict_.totals.graph_launches == 0) continue;
+      if (mode == Mode::kKernelOnePass && outcome == outcomes[Mode::kKernel]) continue;
+      const std::string_view style = Pick(outcome, kGreen, kYellow, kYellow, kRed, kRed, kRed);
+      cells.push_back(std::string(Name(mode)) + ": " + Paint(Name(outcome), style));
+    }
+    return absl::StrJoin(cells, "   ");
+  }
+
+  void Parties(const Finding& finding) {
+    const auto name_of = [&](const Party& party) {
+      return ForTerminal(finding.call.empty() ? NameOf(party, verdict_) : finding.call);
+    };
+    size_t width = 0;
+    for (const Party& party : finding.parties) width = std::max(width, name_of(party).size());
+    for (const Party& party : finding.parties) {
+      std::string line = absl::StrFormat("    %-7s  %-*s", Name(party.role), static_cast<int>(width), name_of(party));
+      if (party.stream != StreamId{}) absl::StrAppend(&line, party.in_graph ? "  graph on stream " : "  stream ", Number(party.stream));
+      if (const std::string where = Where(party.site, verdict_); !where.empty()) line += "  " + ForTerminal(where);
+      if (!party.range.empty()) line += "  in \"" + ForTerminal(party.range) + "\"";
+      Line(std::string(absl::StripTrailingAsciiWhitespace(line)));
+    }
+  }
+
+  const Verdict& verdict_;
+  bool colour_;
+  std::string text_;
+};
+
+}  // namespace
+
+bool WantsColour(platform::Output output) {
+  return platform::IsTerminal(output) && !platform::GetVariable("NO_COLOR") &&
+         platform::GetVariable("TERM") != "dumb";
+}
+
+std::string Summary(const Verdict& verdict, const std::string& verdict_path, bool colour) {
+  constexpr size_t kMaxShown = 3;
+  Page page(verdict, colour);
+  page.Head();
+  page.Limits();
+  size_t relevant = 0;
+  size_t warnings = 0;
+  for (const Finding& finding : verdict.findings) {
+    if (finding.outcomes == Outcomes()) ++warnings;
+    if (finding.outcomes[Mode::kKernel] != Outcome::kOk && ++relevant <= kMaxShown) page.Show(finding, false);
+  }
+  if (relevant != 0) page.Line("");
+  if (const size_t more = warnings + relevant - std::min(relevant, kMaxShown); more != 0) {
+    page.Line("  `replaycheck report` shows " + Count(more, "more finding.", "more findings."));
+  }
+  if (!verdict_path.empty()) page.Line("  Verdict: " + ForTerminal(verdict_path));
+  return page.text();
+}
+
+std::string FullText(const Verdict& verdict, bool colour) {
+  Page page(verdict, colour);
+  page.Head();
+  page.Limits();
+  for (const Finding& finding : verdict.findings) page.Show(finding, true);
+  page.Coverage();
+  return page.text();
+}
+
+void Complain(const std::string& message) {
+  platform::Write(platform::Output::kError, "replaycheck: " + ForTerminal(message) + "\n");
+}
+
+}  // namespace replaycheck::report

@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "common/ncu/replay.h"
+#include "common/rules/rules.h"
+
+namespace replaycheck::rules {
+namespace {
+
+const model::Work* FirstHeld(const ExplainedStall& stall, bool (*is_kind)(WorkKind)) {
+  const auto found = std::ranges::find_if(stall.wait->held, [&](const model::WorkPtr& work) {
+    return is_kind(work->kind) && work->called <= stall.release.time;
+  });
+  return found == stall.wait->held.end() ? nullptr : found->get();
+}
+
+}  // namespace
+
+Evidence::Evidence(const model::Model& from) : model(from), pairs(from.pairs().Groups()) {
+  for (const model::Wait& wait : from.waits().stalls()) {
+    stalls.push_back({.wait = &wait, .release = model::ExplainRelease(wait)});
+  }
+}
+
+const model::Work* ExplainedStall::HeldLaunch() const { return FirstHeld(*this, IsLaunch); }
+
+const model::Work* ExplainedStall::HeldMarker() const { return FirstHeld(*this, IsMarker); }
+
+Finding ExplainedStall::Begin(Rule rule) const {
+  Finding finding{.rule = rule,
+                  .confidence = release.confidence,
+                  .parties = {release.waiter.As(Role::kWaits)},
+                  .memory = release.place,
+                  .enclosing = Enclosing(*wait->waiter, release.time)};
+  if (release.writer) finding.parties.push_back(release.writer->As(Role::kWrites));
+  if (const model::Work* marker = HeldMarker()) {
+    const bool needs_caller = release.releaser == model::Releaser::kLaterWork ||
+                              release.releaser == model::Releaser::kLauncher;
+    finding.outcomes = ncu::WhereMarked(needs_caller ? Outcome::kHang : Outcome::kUnknown);
+    finding.parties.push_back(marker->As(Role::kMarker));
+  }
+  return finding;
+}
+
+std::optional<NvtxName> Enclosing(const model::Work& work, Time time) {
+  for (const model::NvtxRange* range = work.nvtx.get(); range != nullptr; range = range->parent.get()) {
+    if (range->last_call >= time && !range->name.name.empty()) return range->name;
+  }
+  return std::nullopt;
+}
+
+Finding FromHandshake(Rule rule, Role role, const model::Handshake& handshake) {
+  return {.rule = rule,
+          .parties = {handshake.work->As(role)},
+          .memory = handshake.place,
+          .enclosing = Enclosing(*handshake.work, handshake.work->called),
+          .count = handshake.count};
+}
+
+}  // namespace replaycheck::rules

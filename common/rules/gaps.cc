@@ -1,0 +1,37 @@
+// What could not be seen is unknown, never ok. This gathers those parts of a run.
+#include "common/ncu/replay.h"
+#include "common/rules/rules.h"
+
+namespace replaycheck::rules {
+namespace {
+
+Outcomes UnknownFor(const model::Work* work) {
+  Outcomes outcomes = ncu::WhereSerialised(Outcome::kUnknown);
+  if (work == nullptr) return outcomes.Add(ncu::WhereMarked(Outcome::kUnknown));
+  return outcomes.Add(ncu::WhereRangeRepeated(Outcome::kUnknown, work->range != 0));
+}
+
+}  // namespace
+
+std::vector<Gap> FindGaps(const Evidence& evidence) {
+  std::vector<Gap> gaps;
+  for (const auto& [key, group] : evidence.model.unjudged()) {
+    Gap gap{.reason = group.reason, .outcomes = UnknownFor(group.work.get()), .detail = group.detail, .count = group.count};
+    if (group.work) gap.party = group.work->As(Role::kLaunched);
+    // No mode cures a wait for another process.
+    if (group.reason == GapReason::kPeerMemory) gap.outcomes = UnknownFor(nullptr);
+    gaps.push_back(gap);
+  }
+  for (const ExplainedStall& stall : evidence.stalls) {
+    if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kUnclear) continue;
+    gaps.push_back({.reason = GapReason::kUnexplainedStall,
+                    .outcomes = UnknownFor(stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
+                    .party = stall.release.waiter.As(Role::kWaits)});
+  }
+  if (const uint64_t dropped = evidence.model.waits().stalls_dropped(); dropped != 0) {
+    gaps.push_back({.reason = GapReason::kTooManyStalls, .outcomes = UnknownFor(nullptr), .count = dropped});
+  }
+  return gaps;
+}
+
+}  // namespace replaycheck::rules

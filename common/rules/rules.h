@@ -1,0 +1,60 @@
+// The rules. Each reads the evidence and adds what it finds.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "common/model/model.h"
+#include "common/model/release.h"
+#include "common/types/findings.h"
+
+namespace replaycheck::rules {
+
+struct ExplainedStall {
+  const model::Wait* wait = nullptr;
+  model::Release release;
+
+  bool OfLaunch() const { return IsLaunch(wait->waiter->kind); }
+  // The first launch or marker that found the waiter unfinished, and came before its release.
+  const model::Work* HeldLaunch() const;
+  const model::Work* HeldMarker() const;
+  // A finding about the waiter, with its memory. A marker inside the wait hangs both range modes.
+  Finding Begin(Rule rule) const;
+};
+
+// The model, and what several rules would otherwise work out from it again.
+struct Evidence {
+  explicit Evidence(const model::Model& from);
+
+  const model::Model& model;
+  std::vector<ExplainedStall> stalls;
+  std::vector<model::PairGroup> pairs;
+};
+
+// The innermost NVTX range around `work` in which a CUDA call is still made at or after `time`.
+std::optional<NvtxName> Enclosing(const model::Work& work, Time time);
+
+// A finding about what the host did to a kernel's words.
+Finding FromHandshake(Rule rule, Role role, const model::Handshake& handshake);
+
+using Findings = std::vector<Finding>;
+
+void WaitsForLaterWork(const Evidence& evidence, Findings& findings);
+void WaitsForLauncher(const Evidence& evidence, Findings& findings);
+void WaitsForHostThread(const Evidence& evidence, Findings& findings);
+void SignalsHost(const Evidence& evidence, Findings& findings);
+void ResidentKernel(const Evidence& evidence, Findings& findings);
+void BlockedStream(const Evidence& evidence, Findings& findings);
+void UnorderedAccess(const Evidence& evidence, Findings& findings);
+void RangeUnsupportedApi(const Evidence& evidence, Findings& findings);
+void RangeRepeatsHostFunc(const Evidence& evidence, Findings& findings);
+void RangeMissing(const Evidence& evidence, Findings& findings);
+
+inline constexpr std::array kRules = {
+    WaitsForLaterWork, WaitsForLauncher, WaitsForHostThread,  SignalsHost,          ResidentKernel,
+    BlockedStream,     UnorderedAccess,  RangeUnsupportedApi, RangeRepeatsHostFunc, RangeMissing};
+
+// What no rule could judge.
+std::vector<Gap> FindGaps(const Evidence& evidence);
+
+}  // namespace replaycheck::rules

@@ -1,0 +1,39 @@
+// A kernel waits for work that is issued after it, or for a sibling in its graph.
+#include "common/ncu/replay.h"
+#include "common/rules/rules.h"
+
+namespace replaycheck::rules {
+namespace {
+
+// Nothing was held, so the evidence is the addresses and the times at which the two ran.
+void FromPair(const model::PairGroup& group, Findings& findings) {
+  const model::Pair& pair = group.example;
+  // A waiter that ended before the writer began did not need it.
+  if (pair.kind == model::PairKind::kConflict || pair.timing() == model::Timing::kInOrder) return;
+  const bool sibling = pair.kind == model::PairKind::kSiblingWait;
+  const bool likely = pair.reach >= model::Reach::kNear && !pair.written_before &&
+                      (!pair.first_touch.Has(kSelfWritten) || (sibling && pair.timing() == model::Timing::kOverlapped && !pair.first_touch.Has(kAtomic)));
+  const Outcome outcome = likely ? Outcome::kHang : Outcome::kUnknown;
+  Outcomes outcomes = sibling ? ncu::WhereNodesSerialised(outcome) : ncu::WhereSerialised(outcome);
+  if (pair.first->range != pair.second->range) outcomes.Add(ncu::WhereMarked(outcome));
+  findings.push_back({.rule = Rule::kWaitsForLaterWork,
+                      .confidence = likely ? Confidence::kLikely : Confidence::kPossible,
+                      .outcomes = outcomes,
+                      .parties = {pair.first->As(Role::kWaits), pair.second->As(Role::kWrites)},
+                      .memory = pair.place,
+                      .enclosing = Enclosing(*pair.first, pair.second->called),
+                      .count = group.count});
+}
+
+}  // namespace
+
+void WaitsForLaterWork(const Evidence& evidence, Findings& findings) {
+  for (const ExplainedStall& stall : evidence.stalls) {
+    if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kLaterWork) continue;
+    findings.push_back(stall.Begin(Rule::kWaitsForLaterWork));
+    findings.back().outcomes.Add(ncu::WhereSerialised(Outcome::kHang));
+  }
+  for (const model::PairGroup& group : evidence.pairs) FromPair(group, findings);
+}
+
+}  // namespace replaycheck::rules

@@ -1,0 +1,66 @@
+// A piece of memory that GPU work uses, and how it uses it. These types are part of the journal.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "common/types/ids.h"
+
+namespace replaycheck {
+
+using Uses = uint32_t;
+inline constexpr Uses kReads = 1U << 0U;
+inline constexpr Uses kWrites = 1U << 1U;
+// Read in a loop that ends when the value changes.
+inline constexpr Uses kPolls = 1U << 2U;
+// Volatile or atomic, so meant to be seen by others while the kernel runs.
+inline constexpr Uses kStrong = 1U << 3U;
+inline constexpr Uses kAtomic = 1U << 4U;
+// The code uses a pointer that could not be followed, and this argument may be it.
+inline constexpr Uses kGuessed = 1U << 5U;
+// A pitched copy or memset: the range has gaps.
+inline constexpr Uses kStrided = 1U << 6U;
+// Polled memory that the same kernel may write, as a lock or a barrier of its own would be.
+inline constexpr Uses kSelfWritten = 1U << 7U;
+
+// How far past its lowest address an access of unknown extent is taken to reach for certain.
+inline constexpr uint64_t kNearBytes = 256;
+
+struct Touch {
+  Address address = 0;
+  // Zero where the offset depends on an index: `address` is then that of index zero.
+  uint64_t size = 0;
+  Uses uses = 0;
+
+  bool Has(Uses any) const { return (uses & any) != 0; }
+  bool Exact() const { return size != 0; }
+  uint64_t Reach() const { return Exact() ? size : kNearBytes; }
+  bool Covers(Address byte) const { return byte - address < Reach(); }
+  bool Overlaps(const Touch& other) const { return Covers(other.address) || other.Covers(address); }
+
+  bool operator==(const Touch&) const = default;
+  static auto Fields(auto& e) { return std::tie(e.address, e.size, e.uses); }
+};
+
+enum class MemoryKind : uint8_t {
+  kUnknown,
+  kDevice,
+  kPinned,
+  kRegistered,
+  kManaged,
+  kPool,
+  kVirtual,
+  kIpc,
+  kGlobal,
+  // Ordinary process memory, which a GPU with HMM or ATS can use.
+  kPageable,
+};
+
+constexpr bool OnHost(MemoryKind kind) {
+  return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered ||
+         kind == MemoryKind::kPageable;
+}
+
+constexpr bool HostCanWrite(MemoryKind kind) { return OnHost(kind) || kind == MemoryKind::kManaged; }
+
+}  // namespace replaycheck

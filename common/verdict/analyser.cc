@@ -1,0 +1,177 @@
+#include "common/verdict/analyser.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "common/platform/files.h"
+#include "common/platform/symbols.h"
+#include "common/rules/rules.h"
+#include "common/verdict/plan.h"
+
+namespace replaycheck {
+namespace {
+
+// Findings are the same when they have one rule, the same kernels and calls, and the same memory.
+std::vector<Finding> Deduplicate(const std::vector<Finding>& findings) {
+  using Key = std::tuple<Rule, std::string, MemoryKind, std::vector<std::tuple<Role, WorkKind, KernelId>>>;
+  std::map<Key, size_t> known;
+  std::vector<Finding> distinct;
+  for (const Finding& finding : findings) {
+    Key key{finding.rule, finding.call, finding.memory ? finding.memory->kind() : MemoryKind::kUnknown, {}};
+    for (const Party& party : finding.parties) std::get<3>(key).emplace_back(party.role, party.kind, party.kernel);
+    const auto [at, added] = known.try_emplace(std::move(key), distinct.size());
+    if (added) {
+      distinct.push_back(finding);
+      continue;
+    }
+    Finding& first = distinct[at->second];
+    Finding merged = finding.confidence > first.confidence ? finding : first;
+    merged.count = first.count + finding.count;
+    merged.outcomes.Add(first.outcomes).Add(finding.outcomes);
+    if (first.enclosing != finding.enclosing) merged.enclosing.reset();
+    first = merged;
+  }
+  std::ranges::stable_sort(distinct, std::greater(), [](const Finding& finding) {
+    return std::tuple(Fails(finding.outcomes[Mode::kKernel]), finding.outcomes[Mode::kKernel] != Outcome::kOk,
+                      finding.confidence);
+  });
+  return distinct;
+}
+
+std::vector<Gap> Deduplicate(const std::vector<Gap>& gaps) {
+  std::vector<Gap> distinct;
+  const auto kernel = [](const Gap& gap) { return gap.party ? gap.party->kernel : KernelId{}; };
+  for (const Gap& gap : gaps) {
+    const auto same = std::ranges::find_if(distinct, [&](const Gap& other) {
+      return other.reason == gap.reason && kernel(other) == kernel(gap);
+    });
+    if (same == distinct.end()) {
+      distinct.push_back(gap);
+    } else {
+      same->count += gap.count;
+      same->outcomes.Add(gap.outcomes);
+    }
+  }
+  return distinct;
+}
+
+std::map<Dependency, uint64_t> DependenciesOf(const model::Model& model, const std::vector<Finding>& findings) {
+  std::map<Dependency, uint64_t> dependencies = model.waits().harmless();
+  for (const auto& [edge, count] : model.order().edges()) {
+    const auto [kind, from, to] = edge;
+    dependencies[{.kind = kind, .from = from, .to = to}] = count;
+  }
+  for (const auto& [stream, count] : model.graph_edges()) {
+    dependencies[{.kind = DependencyKind::kGraph, .from = stream, .to = stream}] = count;
+  }
+  for (const Finding& finding : findings) {
+    const auto writer = std::ranges::find(finding.parties, Role::kWrites, &Party::role);
+    if (writer == finding.parties.end()) continue;
+    const Party& other = finding.parties[writer == finding.parties.begin() ? 1 : 0];
+    dependencies[{.kind = DependencyKind::kMemory,
+                  .from = writer->stream,
+                  .to = other.stream,
+                  .from_kernel = writer->kernel,
+                  .to_kernel = other.kernel,
+                  .harmless = false}] += finding.count;
+  }
+  return dependencies;
+}
+
+// What befalls a range, or has no kernel to blame, befalls every kernel.
+void JudgeKernels(const model::Model& model, const Outcomes& common, Verdict& verdict) {
+  Outcomes shared = common;
+  shared.Add(Mode::kRange, verdict.outcomes[Mode::kRange]).Add(Mode::kAppRange, verdict.outcomes[Mode::kAppRange]);
+  for (const Gap& gap : verdict.gaps) {
+    if (!gap.party || gap.party->kernel == KernelId{}) shared.Add(gap.outcomes);
+  }
+  for (const auto& [id, kernel] : model.kernels()) {
+    verdict.kernels[id] = {.kernel = kernel, .name = platform::Demangle(kernel.seen.symbol), .outcomes = shared};
+  }
+  const auto blame = [&](const Party& party, const Outcomes& outcomes) {
+    if (const auto found = verdict.kernels.find(party.kernel); found != verdict.kernels.end()) {
+      found->second.outcomes.Add(outcomes);
+    }
+  };
+  for (const Finding& finding : verdict.findings) {
+    for (const Party& party : finding.parties) blame(party, finding.outcomes);
+  }
+  for (const Gap& gap : verdict.gaps) {
+    if (gap.party) blame(*gap.party, gap.outcomes);
+  }
+}
+
+}  // namespace
+
+Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lost) {
+  const rules::Evidence evidence(model);
+  std::vector<Finding> findings;
+  for (const auto rule : rules::kRules) rule(evidence, findings);
+
+  Verdict verdict{.findings = Deduplicate(findings),
+                  .gaps = Deduplicate(rules::FindGaps(evidence)),
+                  .run = model.run(),
+                  .totals = model.totals(),
+                  .nvtx_ranges = model.nvtx().opened(),
+                  .profiler_ranges = model.markers().started(),
+                  .sites = model.sites()};
+  verdict.run.lost.insert(verdict.run.lost.end(), also_lost.begin(), also_lost.end());
+  Outcomes unseen;
+  if (!verdict.run.ended || !verdict.run.lost.empty() || verdict.totals.launches == 0) {
+    for (const Mode mode : kModes) unseen.Add(mode, Outcome::kUnknown);
+  }
+  verdict.outcomes = unseen;
+  for (const Finding& finding : verdict.findings) verdict.outcomes.Add(finding.outcomes);
+  for (const Gap& gap : verdict.gaps) verdict.outcomes.Add(gap.outcomes);
+  if (verdict.outcomes[Mode::kKernel] == Outcome::kOk) verdict.answer = Answer::kSafe;
+  if (Fails(verdict.outcomes[Mode::kKernel])) verdict.answer = Answer::kUnsafe;
+
+  verdict.dependencies = DependenciesOf(model, verdict.findings);
+  JudgeKernels(model, unseen, verdict);
+  verdict.plan = MakePlan(verdict);
+  return verdict;
+}
+
+void Analyser::Follow(std::string_view journal) {
+  reader_.Follow(journal, [this](const Event& event) { model_.Apply(event); });
+}
+
+void Analyser::Finish(std::string_view journal) {
+  reader_.Finish(journal, [this](const Event& event) { model_.Apply(event); });
+}
+
+Verdict Analyser::Judge() const {
+  std::vector<std::string> lost;
+  if (!reader_.damage().empty()) lost.push_back(reader_.damage());
+  if (reader_.unfinished() != 0) lost.emplace_back("the journal has records that were never finished");
+  return replaycheck::Judge(model_, lost);
+}
+
+absl::StatusOr<Verdict> JudgeJournal(const std::string& path) {
+  const auto file = platform::MappedFile::Open(path);
+  if (!file.ok()) return file.status();
+  if (absl::Status status = journal::Reader::CheckHeader((*file)->bytes()); !status.ok()) return status;
+  Analyser analyser;
+  analyser.Finish((*file)->bytes());
+  return analyser.Judge();
+}
+
+std::vector<SiteId> UnlocatedSites(const Verdict& verdict) {
+  std::vector<SiteId> sites;
+  const auto want = [&](SiteId site) {
+    if (site != SiteId{} && !verdict.sites.contains(site) && std::ranges::count(sites, site) == 0) {
+      sites.push_back(site);
+    }
+  };
+  for (const Finding& finding : verdict.findings) {
+    for (const Party& party : finding.parties) want(party.site);
+    if (finding.memory && finding.memory->allocation) want(finding.memory->allocation->site);
+  }
+  for (const Gap& gap : verdict.gaps) {
+    if (gap.party) want(gap.party->site);
+  }
+  return sites;
+}
+
+}  // namespace replaycheck

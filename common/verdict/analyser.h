@@ -1,0 +1,38 @@
+// The one way from a journal to a verdict, for the library as it runs and for a saved file alike.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/journal/reader.h"
+#include "common/model/model.h"
+#include "common/verdict/verdict.h"
+
+namespace replaycheck {
+
+class Analyser {
+ public:
+  // As in journal::Reader.
+  void Follow(std::string_view journal);
+  void Finish(std::string_view journal);
+  uint64_t position() const { return reader_.position(); }
+
+  // The verdict on what has been read so far.
+  Verdict Judge() const;
+
+ private:
+  journal::Reader reader_;
+  model::Model model_;
+};
+
+Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lost = {});
+
+// Fails if the file is no journal at all. A damaged one is judged as far as it can be read.
+absl::StatusOr<Verdict> JudgeJournal(const std::string& path);
+
+// The call sites that the verdict refers to and has no location for.
+std::vector<SiteId> UnlocatedSites(const Verdict& verdict);
+
+}  // namespace replaycheck

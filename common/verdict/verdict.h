@@ -1,0 +1,48 @@
+// The result of a run: an outcome for each replay mode, the reasons, and what to run.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/model/model.h"
+#include "common/types/findings.h"
+
+namespace replaycheck {
+
+enum class Answer : uint8_t { kSafe, kUnsafe, kInconclusive };
+
+struct KernelVerdict {
+  model::Kernel kernel;
+  // Demangled, with its parameters.
+  std::string name;
+  Outcomes outcomes;
+};
+
+struct PlanStep {
+  Mode mode = Mode::kKernel;
+  std::vector<std::string> argv;
+  // It works only once cudaProfilerStart and cudaProfilerStop surround the dependency.
+  bool needs_markers = false;
+};
+
+struct Verdict {
+  Answer answer = Answer::kInconclusive;
+  Outcomes outcomes;
+  // The gravest first.
+  std::vector<Finding> findings;
+  std::vector<Gap> gaps;
+  std::map<Dependency, uint64_t> dependencies;
+  std::map<KernelId, KernelVerdict> kernels;
+  std::vector<PlanStep> plan;
+
+  // Its `lost` also has what the reader found wrong with the journal.
+  model::Run run;
+  model::Totals totals;
+  uint64_t nvtx_ranges = 0;
+  uint32_t profiler_ranges = 0;
+  std::map<SiteId, SiteLocated> sites;
+};
+
+}  // namespace replaycheck

@@ -1,0 +1,29 @@
+add_library(replaycheck_inject MODULE
+  allocations.cc
+  calls.cc
+  cupti/library.cc
+  cupti/source.cc
+  driver.cc
+  entry.cc
+  follower.cc
+  graphs.cc
+  kernels.cc
+  log.cc
+  modules.cc
+  nvtx.cc
+  probe/exchange.cc
+  probe/hold.cc
+  probe/inspector.cc
+  probe/probe.cc
+  probe/watcher.cc
+  recorder.cc
+  session.cc
+  sites.cc
+  streams.cc)
+target_link_libraries(replaycheck_inject PRIVATE replaycheck_common replaycheck_cuda replaycheck_spdlog)
+# It is never unloaded: its threads and its exit handler outlive whoever loaded it.
+target_link_options(replaycheck_inject PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete")
+set_target_properties(replaycheck_inject PROPERTIES
+  OUTPUT_NAME replaycheck LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+replaycheck_seal(replaycheck_inject)

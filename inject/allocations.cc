@@ -1,0 +1,99 @@
+#include "inject/allocations.h"
+
+#include <algorithm>
+
+#include "common/platform/process.h"
+
+namespace replaycheck::inject {
+
+void Allocations::Add(const Allocated& allocation, CUcontext context) {
+  if (allocation.address == 0 || allocation.size == 0) return;
+  const std::unique_lock lock(mutex_);
+  memory_.On(allocation);
+  owners_[allocation.address] = context;
+  journal_.Append(allocation);
+}
+
+void Allocations::Remove(Address address) {
+  const std::unique_lock lock(mutex_);
+  if (owners_.erase(address) == 0) return;
+  memory_.On(Freed{address});
+  journal_.Append(Freed{address});
+}
+
+void Allocations::RemoveRange(Address address, uint64_t size) {
+  for (uint64_t done = 0; done < size;) {
+    const uint64_t length = Clamp(address + done, size - done);
+    Remove(address + done);
+    done += length;
+  }
+}
+
+void Allocations::RemoveAll(CUcontext context) {
+  std::vector<Address> owned;
+  {
+    const std::shared_lock lock(mutex_);
+    for (const auto& [address, owner] : owners_) {
+      if (owner == context) owned.push_back(address);
+    }
+  }
+  for (const Address address : owned) Remove(address);
+}
+
+MemoryKind Allocations::KindOf(Address address) const {
+  const std::shared_lock lock(mutex_);
+  return memory_.KindOf(address);
+}
+
+MemoryKind Allocations::Classify(Address address) const {
+  const MemoryKind kind = KindOf(address);
+  char byte = 0;
+  return kind == MemoryKind::kUnknown && platform::ReadOwnMemory(address, &byte, 1) ? MemoryKind::kPageable : kind;
+}
+
+uint64_t Allocations::Clamp(Address address, uint64_t size) const {
+  const std::shared_lock lock(mutex_);
+  const Allocated* allocation = memory_.Find(address);
+  return allocation == nullptr ? size : std::min(size, allocation->address + allocation->size - address);
+}
+
+// The program races with these reads on purpose, as it does with the GPU's.
+__attribute__((no_sanitize("thread"))) bool Allocations::ReadOnHost(Address address, std::span<char> into) const {
+  const std::shared_lock lock(mutex_);
+  const Allocated* allocation = memory_.Find(address);
+  // Registered memory is the program's to unmap, and its device address may not be its host one.
+  if (allocation == nullptr || allocation->kind == MemoryKind::kRegistered) {
+    return platform::ReadOwnMemory(address, into.data(), into.size());
+  }
+  if (!HostCanWrite(allocation->kind) || into.size() > allocation->address + allocation->size - address) return false;
+  const auto* from = reinterpret_cast<const volatile char*>(address);
+  for (size_t at = 0; at < into.size();) {
+    // A whole word at a time, so that a store is never seen half made.
+    if ((address + at) % sizeof(uint32_t) == 0 && into.size() - at >= sizeof(uint32_t)) {
+      const uint32_t word = *reinterpret_cast<const volatile uint32_t*>(from + at);
+      std::memcpy(&into[at], &word, sizeof word);
+      at += sizeof word;
+    } else {
+      into[at] = from[at];
+      ++at;
+    }
+  }
+  return true;
+}
+
+void Allocations::SetHandleKind(uint64_t handle, MemoryKind kind) {
+  const std::unique_lock lock(mutex_);
+  if (kind == MemoryKind::kVirtual) {
+    handles_.erase(handle);
+  } else {
+    handles_[handle] = kind;
+  }
+}
+
+MemoryKind Allocations::HandleKind(uint64_t handle) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = handles_.find(handle);
+  return found == handles_.end() ? MemoryKind::kVirtual : found->second;
+}
+
+}  // namespace replaycheck::inject

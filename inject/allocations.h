@@ -1,0 +1,49 @@
+// The live allocations, as far as the probe needs them: what kind of memory an address is, and a
+// way to read the host's that cannot race with a free.
+#pragma once
+
+#include <cuda.h>
+
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "common/journal/writer.h"
+#include "common/model/memory.h"
+
+namespace replaycheck::inject {
+
+class Allocations {
+ public:
+  explicit Allocations(journal::Writer& journal) : journal_(journal) {}
+
+  void Add(const Allocated& allocation, CUcontext context);
+  void Remove(Address address);
+  // Removes what lies in a range, which one cuMemUnmap can span.
+  void RemoveRange(Address address, uint64_t size);
+  void RemoveAll(CUcontext context);
+
+  MemoryKind KindOf(Address address) const;
+  // As KindOf, but it also tells the process's ordinary memory from the unknown, at a system call's cost.
+  MemoryKind Classify(Address address) const;
+  // How many of `size` bytes lie in the allocation; all, if it is unknown.
+  uint64_t Clamp(Address address, uint64_t size) const;
+  // False unless the host can read that memory.
+  bool ReadOnHost(Address address, std::span<char> into) const;
+
+  // A handle of virtual memory says what its mappings are.
+  void SetHandleKind(uint64_t handle, MemoryKind kind);
+  MemoryKind HandleKind(uint64_t handle) const;
+
+ private:
+  journal::Writer& journal_;
+  mutable std::shared_mutex mutex_;
+  model::Memory memory_;
+  absl::flat_hash_map<Address, CUcontext> owners_;
+  absl::flat_hash_map<uint64_t, MemoryKind> handles_;
+};
+
+}  // namespace replaycheck::inject

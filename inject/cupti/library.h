@@ -1,0 +1,35 @@
+// Finds and loads CUPTI. It is the one seam to it: nothing else names a CUPTI function.
+#pragma once
+
+#include <cupti.h>
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace replaycheck::inject {
+
+struct Cupti {
+  // Takes `path` if it is not empty, else a copy that the process has, else one that suits the driver.
+  static absl::StatusOr<Cupti> Load(const std::string& path, int driver_version);
+
+  std::string Explain(CUptiResult result) const;
+  // Whether the layout of its activity records is known.
+  bool KnownRecords() const;
+
+  uint32_t version = 0;
+  decltype(&cuptiGetVersion) get_version = nullptr;
+  decltype(&cuptiGetResultString) get_result_string = nullptr;
+  decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiEnableCallback) enable_callback = nullptr;
+  decltype(&cuptiGetCallbackName) get_callback_name = nullptr;
+  decltype(&cuptiGetGraphNodeId) get_graph_node_id = nullptr;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffers = nullptr;
+  decltype(&cuptiActivityEnable) enable_activity = nullptr;
+  decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
+  decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+  decltype(&cuptiActivityFlushAll) flush = nullptr;
+};
+
+}  // namespace replaycheck::inject

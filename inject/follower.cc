@@ -1,0 +1,65 @@
+#include "inject/follower.h"
+
+#include <chrono>
+#include <thread>
+
+#include "common/platform/process.h"
+
+namespace replaycheck::inject {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kPause{20};
+constexpr int kPausesBetweenVerdicts = 10;
+constexpr uint64_t kEvictionStep = uint64_t{4} << 20U;
+
+}  // namespace
+
+void Follower::Start() {
+  platform::StartQuietThread([this] {
+    try {
+      Serve();
+    } catch (const std::exception& failure) {
+      journal_.StopAfter(failure);
+    }
+  }).detach();
+}
+
+void Follower::Serve() {
+  std::unique_lock lock(mutex_);
+  uint64_t judged_at = 0;
+  for (int round = 1; !finishing_.wait_for(lock, kPause, [&] { return finished_.load(); }); ++round) {
+    analyser_.Follow(journal_.contents());
+    for (; evicted_ + kEvictionStep <= analyser_.position(); evicted_ += kEvictionStep) {
+      journal_.file().Evict(evicted_, kEvictionStep);
+    }
+    if (round % kPausesBetweenVerdicts != 0 || judged_at == analyser_.position()) continue;
+judged_at = analyser_.position();
+Locate();
+  }
+}
+
+void Follower::Locate() {
+  for (const SiteId site : UnlocatedSites(analyser_.Judge())) journal_.AppendClosing(sites_.Locate(site));
+}
+
+Verdict Follower::Finish() {
+  finished_ = true;
+  const std::scoped_lock lock(mutex_);
+  // Other threads may be in the middle of their last records.
+  for (int tries = 0; tries < 200; ++tries) {
+    analyser_.Follow(journal_.contents());
+    if (analyser_.position() >= journal_.contents().size()) break;
+    std::this_thread::sleep_for(milliseconds(1));
+  }
+  // Without its end, the journal of a run in which the library failed can never be called safe.
+  if (!journal_.failed()) journal_.AppendClosing(RunEnded{platform::WallClock()});
+  analyser_.Finish(journal_.contents());
+  Locate();
+  journal_.Close();
+  analyser_.Finish(journal_.contents());
+  return analyser_.Judge();
+}
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,36 @@
+// Analyses the journal on a background thread as it grows, so that little is left for exit. It also
+// journals the source lines that findings need, so that a killed run has them too.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
+#include "common/journal/writer.h"
+#include "common/verdict/analyser.h"
+#include "inject/sites.h"
+
+namespace replaycheck::inject {
+
+class Follower {
+ public:
+  Follower(journal::Writer& journal, Sites& sites) : journal_(journal), sites_(sites) {}
+
+  void Start();
+  // Ends and closes the journal, which has been stopped.
+  Verdict Finish();
+
+ private:
+  void Serve();
+  void Locate();
+
+  journal::Writer& journal_;
+  Sites& sites_;
+  Analyser analyser_;
+  uint64_t evicted_ = 0;
+  std::mutex mutex_;
+  std::condition_variable finishing_;
+  std::atomic<bool> finished_{false};
+};
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,18 @@
+// The library as an NVTX tool. A program can open ranges long before it starts CUDA, and must
+// leave no file if it never does, so they are kept in memory until there is a journal.
+#pragma once
+
+#include "common/journal/writer.h"
+
+namespace replaycheck::inject::nvtx {
+
+// Fills in the function table of one NVTX client. `get_export_table` is its NvtxGetExportTableFunc_t.
+int Attach(const void* (*get_export_table)(uint32_t));
+
+// Journals the ranges that are open, and all later ones.
+void RecordTo(journal::Writer& journal);
+
+// For a forked child.
+void Disarm();
+
+}  // namespace replaycheck::inject::nvtx

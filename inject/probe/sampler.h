@@ -1,0 +1,40 @@
+// Decides which launches of a kernel, or uses of a gate, the probe holds.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+namespace replaycheck::inject {
+
+// How much a launch needs a hold, from least to most.
+enum class Interest : uint8_t {
+  kNone,
+  // It has a lock or barrier of its own, or may signal. A few launches stand for all.
+  kSample,
+  // It polls device memory that it does not write. Without a hold, addresses and times still speak.
+  kDevice,
+  // It polls the host, where nothing but a hold can show what happens.
+  kHost,
+};
+
+class Sampler {
+ public:
+  bool Due(Interest interest) {
+    const uint64_t count = uses_.fetch_add(1, std::memory_order_relaxed) + 1;
+    // More stalls would cost the program time, and show the same again.
+    if (stalls_.load(std::memory_order_relaxed) >= kEnoughStalls) return count >= 64 && std::has_single_bit(count);
+    return interest > Interest::kSample || count <= kFirstUses || std::has_single_bit(count);
+  }
+
+  void NoteStall() { stalls_.fetch_add(1, std::memory_order_relaxed); }
+
+ private:
+  static constexpr uint64_t kFirstUses = 4;
+  static constexpr uint32_t kEnoughStalls = 3;
+
+  std::atomic<uint64_t> uses_{0};
+  std::atomic<uint32_t> stalls_{0};
+};
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,306 @@
+#include "inject/recorder.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "common/code/binding.h"
+#include "common/platform/process.h"
+
+namespace replaycheck::inject {
+namespace {
+
+// Taking a stack costs about as much as a launch.
+constexpr uint32_t kSitesOfKernel = 4;
+constexpr uint32_t kSitesOfWaiter = 64;
+constexpr uint32_t kSitesOfAllocations = 4096;
+constexpr uint32_t kSitesOfOtherWork = 1024;
+
+// What passes from a call's entry to its exit. It has no destructor, as CUDA is called from other
+// thread-local destructors.
+struct InFlight {
+  WorkId work{};
+  Stream* stream = nullptr;
+  SiteId captured_at{};
+  Hold* hold = nullptr;
+  PendingPtr* blocker = nullptr;
+};
+thread_local InFlight in_flight;
+thread_local bool in_sync = false;
+// A sync of the whole context is the only news of other threads' own streams.
+thread_local std::vector<PendingPtr>* pending_at_sync = nullptr;
+
+void Add(const Action& action, Conduct& conduct) {
+  conduct.touches.insert(conduct.touches.end(), action.touches.begin(), action.touches.end());
+  conduct.flags |= action.flags;
+}
+
+void AddKernel(const Kernel& kernel, const code::Binding& binding, Conduct& conduct) {
+  const std::vector<code::KnownStore> stores = code::KnownStores(kernel.code, binding);
+  conduct.stores.insert(conduct.stores.end(), stores.begin(), stores.end());
+  conduct.waits = conduct.waits || kernel.code.waits;
+}
+
+template <class Touches>
+Interest InterestIn(const Probe& probe, const Touches& touches, bool waits) {
+  Interest interest = waits ? Interest::kSample : Interest::kNone;
+  for (const Touch& touch : touches) interest = std::max(interest, probe.InterestIn(touch));
+  return interest;
+}
+
+// A wait through a pointer in memory may be on anything, until a hold has read that pointer.
+Interest InterestIn(const Probe& probe, const Kernel& kernel, const Action& action) {
+  if (!kernel.communicates) return Interest::kNone;
+  const bool behind_pointer = (action.flags & kHiddenPolls) != 0 && !kernel.code.hidden_polls;
+  const bool hidden_signal = (action.flags & kHiddenWrites) != 0 && !kernel.code.hidden_writes;
+  return std::max(behind_pointer ? Interest::kDevice : Interest::kNone,
+                  InterestIn(probe, action.touches, kernel.code.waits || hidden_signal));
+}
+
+}  // namespace
+
+struct Recorder::Subject {
+  Interest interest = Interest::kNone;
+  Sampler* sampler = nullptr;
+  // Reads the pointers that the launch will load, and gives its conduct.
+  absl::FunctionRef<Conduct(code::PointerReader)> inspect;
+  std::shared_ptr<Sampler> owner;
+};
+
+Recorder::Recorder(const Options& options, const Driver& cuda, journal::Writer& writer, Sites& sites)
+    : driver(cuda),
+      journal(writer),
+      streams(cuda, writer),
+      allocations(writer),
+      kernels(cuda, writer, modules, allocations),
+      graphs(cuda, writer, kernels, allocations),
+      probe(options, cuda, writer, streams, allocations),
+      sites_(sites) {}
+
+SiteId Recorder::SiteWithin(std::atomic<uint32_t>& taken, uint32_t quota) {
+  if (taken.load(std::memory_order_relaxed) >= quota) return {};
+  taken.fetch_add(1, std::memory_order_relaxed);
+  return sites_.Capture();
+}
+
+Time Recorder::Enter() {
+  probe.gate.Pass();
+  probe.watcher.Look(false);
+  return platform::WallClock();
+}
+
+void Recorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
+  work.id = WorkId{work_count_.fetch_add(1, std::memory_order_relaxed) + 1};
+  work.call = call.id;
+  work.thread = ThisThread();
+  if (stream != nullptr) work.stream = stream->id;
+  journal.Append(work);
+  in_flight = {.work = work.id, .stream = stream};
+}
+
+void Recorder::Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject) {
+  const bool due = subject.interest != Interest::kNone && subject.sampler->Due(subject.interest);
+  if (!due && subject.interest != Interest::kHost && probe.watcher.empty()) return Issue(call, &stream, work);
+
+  std::optional<SkipReason> obstacle = probe.Obstacle();
+  if (!obstacle && !due && subject.interest == Interest::kHost) obstacle = SkipReason::kBudget;
+  const std::vector<PendingPtr> pending = probe.watcher.In(stream.context);
+  if (obstacle || (!due && pending.empty())) {
+    Issue(call, &stream, work);
+    // Waits on the device are judged from addresses and times instead.
+    const bool needs_hold = subject.interest == Interest::kHost ||
+                            std::ranges::any_of(pending, [](const PendingPtr& p) { return !p->stalled && p->returned == 0; }) ||
+                            (due && NeedsHoldToTell(work.action));
+    if (obstacle && needs_hold) journal.Append(HoldSkipped{.work = work.id, .reason = *obstacle});
+    return;
+  }
+  auto hold = std::make_unique<Hold>(probe, *stream.context, &stream, due ? subject.interest : Interest::kNone);
+  Conduct conduct = subject.inspect([&](Address address) { return hold->ReadPointer(address); });
+  const Interest interest = InterestIn(probe, conduct.touches, conduct.waits);
+  if (work.site == SiteId{}) work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
+  Issue(call, &stream, work);
+  // A kernel's sampler is never freed, so it needs no owner.
+  hold->Before(work.id, std::move(conduct), interest, std::shared_ptr<Sampler>(subject.owner, subject.sampler));
+  in_flight.hold = hold.release();
+}
+
+bool Recorder::NeedsHoldToTell(const Action& action) const {
+  return (action.flags & kHiddenPolls) != 0 || std::ranges::any_of(action.touches, [&](const Touch& touch) {
+           return IsSignal(touch, allocations.KindOf(touch.address));
+         });
+}
+
+void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
+  WorkIssued work{.time = Enter()};
+  Stream& stream = StreamOf(call, launch.stream);
+  Kernel& kernel = kernels.Find(call.context, launch.function, call.symbol);
+  work.site = SiteWithin(kernel.sites_taken, kernel.code.waits ? kSitesOfWaiter : kSitesOfKernel);
+  if (streams.Capturing(stream)) {
+    in_flight = {.stream = &stream, .captured_at = work.site};
+    return;
+  }
+  Action& action = work.action;
+  action.kind = WorkKind::kKernel;
+  action.kernel = kernel.id;
+  action.flags = launch.flags;
+  action.grid = launch.grid;
+  action.block = launch.block;
+  code::Binding binding = BindingOf(kernel, launch.arguments, launch.extra);
+  code::Bind(kernel.code, binding, action);
+  const auto inspect = [&](code::PointerReader read) {
+    binding.read.emplace(read);
+    code::Bind(kernel.code, binding, action);
+    Conduct conduct;
+    Add(action, conduct);
+    AddKernel(kernel, binding, conduct);
+    return conduct;
+  };
+  Launch(call, stream, work, {.interest = InterestIn(probe, kernel, action), .sampler = &kernel.sampler, .inspect = inspect});
+}
+
+void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle) {
+  WorkIssued work{.time = Enter(), .action = {.kind = WorkKind::kGraph}};
+  Stream& stream = StreamOf(call, stream_handle);
+  if (streams.Capturing(stream)) return;
+  work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
+  const std::shared_ptr<Graph> graph = graphs.Find(handle);
+  if (!graph) return Issue(call, &stream, work);
+  work.graph = graph->id;
+  Interest interest = Interest::kNone;
+  for (const uint32_t index : graph->communicating) {
+    const GraphNode& node = graph->nodes[index];
+    interest = std::max(interest, node.kernel != nullptr ? InterestIn(probe, *node.kernel, node.event.action)
+                                                         : InterestIn(probe, node.event.action.touches, true));
+    if (node.kernel == nullptr || NeedsHoldToTell(node.event.action)) work.action.flags |= kHiddenPolls;
+  }
+  const auto inspect = [&](code::PointerReader read) {
+    graphs.Rebind(*graph, read);
+    Conduct conduct;
+    for (const GraphNode& node : graph->nodes) {
+      Add(node.event.action, conduct);
+      if (node.kernel != nullptr) {
+        AddKernel(*node.kernel, {.packed = node.arguments, .globals = node.kernel->globals, .read = read}, conduct);
+      } else if (CanBlockStream(node.event.action.kind)) {
+        conduct.waits = true;
+        if (node.event.action.touches.empty()) conduct.flags |= kHiddenPolls;
+      }
+    }
+    return conduct;
+  };
+  Launch(call, stream, work, {.interest = interest, .sampler = graph->sampler.get(), .inspect = inspect, .owner = graph->sampler});
+}
+
+void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action& action, uint64_t gate,
+                         std::optional<Condition> condition) {
+  WorkIssued work{.time = Enter(), .action = action};
+  Stream& stream = StreamOf(call, stream_handle);
+  if (action.kind != WorkKind::kOther) work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
+  if (work.site == SiteId{} && probe.watcher.AnyStalled()) work.site = sites_.Capture();
+  if (streams.Capturing(stream)) {
+    in_flight = {.stream = &stream, .captured_at = work.site};
+    return;
+  }
+  Issue(call, &stream, work);
+  if (!CanBlockStream(action.kind)) return;
+  if (PendingPtr pending = probe.Blocking(work, stream, gate, condition)) in_flight.blocker = new PendingPtr(std::move(pending));
+}
+
+void Recorder::EndWork(const Call& call) {
+  const InFlight flight = std::exchange(in_flight, {});
+  const std::unique_ptr<Hold> hold(flight.hold);
+  const std::unique_ptr<PendingPtr> blocker(flight.blocker);
+  if (flight.work == WorkId{}) {
+    if (flight.captured_at != SiteId{} && call.ok()) graphs.NoteCaptured(flight.stream->handle, flight.captured_at);
+    return;
+  }
+  if (!call.ok()) {
+    journal.Append(WorkRefused{.id = flight.work, .call = call.id, .error = static_cast<uint32_t>(call.result)});
+    return;
+  }
+  if (!flight.stream->busy.load(std::memory_order_relaxed)) flight.stream->busy = true;
+  if (blocker) probe.Blocked(*blocker);
+  if (hold) hold->After();
+}
+
+void Recorder::Abandon() {
+  const InFlight flight = std::exchange(in_flight, {});
+  delete flight.hold;
+  delete flight.blocker;
+}
+
+void Recorder::Marker(const Call& call, WorkKind kind) {
+  const bool start = kind == WorkKind::kProfilerStart;
+  // ncu ignores a marker that changes nothing.
+  if (call.context == nullptr || in_range_.exchange(start) == start) return;
+  WorkIssued work{.time = Enter(), .site = SiteWithin(work_sites_, kSitesOfOtherWork), .action = {.kind = kind}};
+  std::optional<Hold> hold;
+  if (!probe.watcher.empty() && !probe.Obstacle()) hold.emplace(probe, streams.ContextOf(call.context), nullptr, Interest::kNone);
+  Issue(call, nullptr, work);
+  in_flight = {};
+  if (hold) hold->Before(work.id, {}, Interest::kNone, nullptr);
+  {
+    const std::scoped_lock lock(range_mutex_);
+    range_calls_.clear();
+  }
+  if (range_listener_) range_listener_(start);
+}
+
+void Recorder::NoteInRange(const std::string& name) {
+  if (!in_range_.load(std::memory_order_relaxed)) return;
+  const std::scoped_lock lock(range_mutex_);
+  if (range_calls_.insert(name).second) {
+    journal.Append(CallInRange{.name = name, .site = SiteWithin(work_sites_, kSitesOfOtherWork)});
+  }
+}
+
+void Recorder::BeginSync(CUcontext context, CUevent event, const Stream* stream) {
+  probe.watcher.Look(false);
+in_sync = true;
+  SyncBegan sync{.thread = ThisThread(), .time = platform::WallClock(), .event = EventId{reinterpret_cast<uintptr_t>(event)}};
+  if (stream != nullptr) sync.stream = stream->id;
+  if (event == nullptr && stream == nullptr) {
+    sync.context = streams.IdOf(context);
+    if (!probe.watcher.empty()) {
+      auto pending = std::make_unique<std::vector<PendingPtr>>(probe.watcher.In(nullptr));
+      std::erase_if(*pending, [&](const PendingPtr& p) { return p->stream->context->id != sync.context; });
+      delete std::exchange(pending_at_sync, pending.release());
+    }
+  }
+  journal.Append(sync);
+}
+
+void Recorder::EndSync(CUresult result) {
+if (!std::exchange(in_sync, false)) return;
+  const std::unique_ptr<std::vector<PendingPtr>> pending(std::exchange(pending_at_sync, nullptr));
+  probe.watcher.Look(true);
+  if (pending && result == CUDA_SUCCESS) {
+    for (const PendingPtr& finished : *pending) probe.watcher.Remove(finished);
+  }
+  journal.Append(SyncEnded{.thread = ThisThread(), .time = platform::WallClock(), .error = static_cast<uint32_t>(result)});
+}
+
+void Recorder::Allocate(const Call& call, Address address, uint64_t size, MemoryKind kind) {
+  allocations.Add({.address = address, .size = size, .kind = kind, .site = SiteWithin(allocation_sites_, kSitesOfAllocations)},
+                  call.context);
+}
+
+void Recorder::Free(Address address, uint64_t size) {
+  probe.gate.Pass();
+  probe.watcher.Look(false);
+  if (size == 0) {
+    allocations.Remove(address);
+  } else {
+    allocations.RemoveRange(address, size);
+  }
+  probe.inspector.Quiesce();
+}
+
+void Recorder::ContextDestroying(CUcontext context) {
+  probe.watcher.Look(false);
+  streams.Destroying(context);
+  allocations.RemoveAll(context);
+  kernels.ForgetHandles();
+  probe.inspector.Quiesce();
+}
+
+}  // namespace replaycheck::inject

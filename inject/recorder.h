@@ -1,0 +1,115 @@
+// Turns the program's driver calls into events, whichever source reports them, and decides which
+// launches the probe holds. The path of an ordinary launch takes no lock and allocates nothing.
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "common/journal/writer.h"
+#include "common/options/options.h"
+#include "inject/allocations.h"
+#include "inject/driver.h"
+#include "inject/graphs.h"
+#include "inject/kernels.h"
+#include "inject/modules.h"
+#include "inject/probe/hold.h"
+#include "inject/probe/probe.h"
+#include "inject/sites.h"
+#include "inject/streams.h"
+
+namespace replaycheck::inject {
+
+// One driver call of the program, on its way in or out.
+struct Call {
+  const void* params = nullptr;
+  CUcontext context = nullptr;
+  CallId id{};
+  // A null stream is the thread's own default stream.
+  bool per_thread = false;
+  // The kernel's name, where the source has it.
+  const char* symbol = nullptr;
+  CUresult result = CUDA_SUCCESS;
+
+  template <class Params>
+  const Params& As() const {
+    return *static_cast<const Params*>(params);
+  }
+  bool ok() const { return result == CUDA_SUCCESS; }
+};
+
+struct KernelLaunch {
+  CUfunction function = nullptr;
+  CUstream stream = nullptr;
+  std::array<uint32_t, 3> grid{};
+  std::array<uint32_t, 3> block{};
+  void** arguments = nullptr;
+  void** extra = nullptr;
+  WorkFlags flags = 0;
+};
+
+class Recorder {
+ public:
+  Recorder(const Options& options, const Driver& cuda, journal::Writer& writer, Sites& sites);
+
+  // On entry to a call that issues work. EndWork follows at its exit.
+  void BeginKernel(const Call& call, const KernelLaunch& launch);
+  void BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle);
+  void BeginWork(const Call& call, CUstream stream_handle, const Action& action, uint64_t gate = 0,
+                 std::optional<Condition> condition = std::nullopt);
+  void EndWork(const Call& call);
+// Lets go of this thread's hold, once recording has stopped.
+static void Abandon();
+
+  void Marker(const Call& call, WorkKind kind);
+  // For a call that range replay may refuse.
+  void NoteInRange(const std::string& name);
+  // Called as a profiler range starts and ends.
+  void OnRange(std::function<void(bool)> listener) { range_listener_ = std::move(listener); }
+
+  // With neither an event nor a stream, it is a sync of the context.
+  void BeginSync(CUcontext context, CUevent event, const Stream* stream);
+  void EndSync(CUresult result);
+
+  void Allocate(const Call& call, Address address, uint64_t size, MemoryKind kind);
+  // With a size, it frees all in that range.
+  void Free(Address address, uint64_t size = 0);
+  void ContextDestroying(CUcontext context);
+
+  Stream& StreamOf(const Call& call, CUstream handle) { return streams.Find(call.context, handle, call.per_thread); }
+
+  const Driver& driver;
+  journal::Writer& journal;
+  Streams streams;
+  Allocations allocations;
+  Modules modules;
+  Kernels kernels;
+  Graphs graphs;
+  Probe probe;
+
+ private:
+  // What a launch's hold needs to know of it.
+  struct Subject;
+
+  Time Enter();
+  void Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject);
+  void Issue(const Call& call, Stream* stream, WorkIssued& work);
+bool NeedsHoldToTell(const Action& action) const;
+  SiteId SiteWithin(std::atomic<uint32_t>& taken, uint32_t quota);
+
+  Sites& sites_;
+  std::atomic<uint32_t> allocation_sites_{0};
+  std::atomic<uint32_t> work_sites_{0};
+  std::function<void(bool)> range_listener_;
+  std::atomic<bool> in_range_{false};
+  std::mutex range_mutex_;
+  std::set<std::string> range_calls_;
+  alignas(64) std::atomic<uint64_t> work_count_{0};
+};
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,175 @@
+#include "inject/session.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "common/journal/writer.h"
+#include "common/options/options.h"
+#include "common/options/paths.h"
+#include "common/platform/process.h"
+#include "common/report/json.h"
+#include "common/report/text.h"
+#include "inject/cupti/source.h"
+#include "inject/follower.h"
+#include "inject/log.h"
+#include "inject/nvtx.h"
+#include "inject/recorder.h"
+
+namespace replaycheck::inject {
+namespace {
+
+constexpr std::chrono::seconds kFlushPatience{2};
+
+class Session {
+ public:
+  // False if there is nowhere to write.
+  bool Open();
+  void Start(NvtxReach nvtx);
+  void Finish();
+  void Abandon() { journal_->file().Abandon(); }
+
+ private:
+  absl::Status OpenAt(const std::string& path);
+  absl::Status StartSource();
+
+  Options options_;
+  std::string verdict_path_;
+  std::unique_ptr<journal::Writer> journal_;
+  Sites sites_;
+  Driver driver_;
+  std::optional<Follower> follower_;
+  std::optional<Recorder> recorder_;
+  std::optional<CuptiSource> source_;
+};
+
+// Never freed: other threads go on calling CUDA while the process exits.
+std::atomic<Session*> session{nullptr};
+
+absl::Status Session::OpenAt(const std::string& path) {
+  auto journal = journal::Writer::Create(JournalPath(path), options_.max_journal_mb << 20U);
+  if (!journal.ok()) return journal.status();
+  journal_ = std::move(*journal);
+  verdict_path_ = path;
+  // An earlier run's verdict must not stand beside this run's journal.
+  if (std::error_code error; std::filesystem::is_regular_file(std::filesystem::symlink_status(path, error))) {
+    std::filesystem::remove(path, error);
+  }
+  return absl::OkStatus();
+}
+
+bool Session::Open() {
+  std::vector<std::string> problems;
+  options_ = OptionsFromEnvironment(problems);
+  for (const std::string& problem : problems) report::Complain(problem);
+  if (options_.verbose) EnableLog();
+
+  const uint32_t pid = platform::ProcessId();
+  const std::string wanted = ExpandOutput(options_.output, pid).value_or(options_.output);
+  const std::optional<std::string> index = platform::GetVariable(kIndexVariable);
+  // Processes of one run that were given the same path each get a file of their own.
+  const bool taken = index && std::ranges::count(ReadIndex(*index), wanted) != 0;
+  absl::Status status = taken ? absl::AlreadyExistsError("") : OpenAt(wanted);
+  if (absl::IsAlreadyExists(status)) status = OpenAt(WithProcessId(wanted, pid));
+  if (!status.ok()) {
+    const std::string problem = absl::StrCat("cannot write ", JournalPath(wanted), ": ", status.message());
+    const absl::StatusOr<std::string> spare = platform::MakeTemporaryFile("replaycheck-");
+    if (!spare.ok() || !OpenAt(*spare).ok()) {
+      report::Complain(problem + "; the program runs unchecked");
+      return false;
+    }
+    report::Complain(absl::StrCat(problem, "; the verdict goes to ", *spare, " instead"));
+  }
+  if (index) platform::AppendToFile(*index, verdict_path_ + '\0').IgnoreError();
+  return true;
+}
+
+absl::Status Session::StartSource() {
+  absl::StatusOr<Driver> driver = Driver::Load();
+  if (!driver.ok()) return driver.status();
+  driver_ = *driver;
+  int version = 0;
+  driver_.driver_get_version(&version);
+  recorder_.emplace(options_, driver_, *journal_, sites_);
+  recorder_->probe.threads.BeforeToolStarts();
+  const absl::StatusOr<Cupti> cupti = Cupti::Load(options_.cupti, version);
+  journal_->Append(Versions{.driver = static_cast<uint32_t>(version), .cupti = cupti.ok() ? cupti->version : 0});
+  if (!cupti.ok()) return cupti.status();
+  absl::Status status = source_.emplace(*cupti, *recorder_).Start();
+  recorder_->probe.threads.AfterToolStarts();
+  return status;
+}
+
+void Session::Start(NvtxReach nvtx) {
+  journal_->Append(RunStarted{.version = REPLAYCHECK_VERSION,
+                              .command = platform::CommandLine(),
+                              .pid = platform::ProcessId(),
+                              .time = platform::WallClock(),
+                              .nvtx = nvtx,
+                              .probe = options_.probe});
+  follower_.emplace(*journal_, sites_).Start();
+  nvtx::RecordTo(*journal_);
+  const absl::Status status = StartSource();
+  if (status.ok()) return;
+  journal_->Stop(std::string(status.message()));
+  // The summary says it otherwise.
+  if (options_.quiet) report::Complain(std::string(status.message()));
+}
+
+void Session::Finish() {
+  own_calls = true;
+  if (recorder_) {
+    recorder_->probe.watcher.Look(true);
+    recorder_->probe.inspector.Stop();
+  }
+  if (source_ && !journal_->stopped()) {
+    // Another thread can be stuck inside the driver with a lock that the flush needs.
+    const auto flush = std::make_shared<std::packaged_task<void()>>([this] {
+      own_calls = true;
+      source_->Flush();
+    });
+    const std::future<void> flushed = flush->get_future();
+    platform::StartQuietThread([flush] { (*flush)(); }).detach();
+    if (flushed.wait_for(kFlushPatience) != std::future_status::ready) journal_->Stop("CUPTI did not hand over its last times");
+  }
+  journal_->Stop();
+  report::Publish(follower_->Finish(), verdict_path_, options_.quiet);
+}
+
+void AtExit() {
+  try {
+    if (Session* current = session.exchange(nullptr)) current->Finish();
+  } catch (const std::exception&) {
+    platform::Write(platform::Output::kError, "replaycheck: no verdict could be made; try `replaycheck report` on the journal\n");
+  }
+}
+
+// CUDA does not work in a forked child, and the journal is the parent's.
+void AfterFork() {
+  CuptiSource::Disarm();
+  nvtx::Disarm();
+  if (Session* current = session.exchange(nullptr)) current->Abandon();
+}
+
+}  // namespace
+
+void StartSession(NvtxReach nvtx) {
+  static std::atomic<bool> started{false};
+  if (started.exchange(true)) return;
+  auto created = std::make_unique<Session>();
+  if (!created->Open()) return;
+  Session* current = created.release();
+  platform::OnFork(AfterFork);
+  current->Start(nvtx);
+  session = current;
+  // Registered after CUPTI has loaded, so that it runs before CUPTI's own destructors.
+  if (std::atexit(AtExit) != 0) report::Complain("cannot register for the program's exit; use `replaycheck report` on the journal");
+}
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,69 @@
+#include "inject/sites.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <string_view>
+
+#include "absl/strings/match.h"
+#include "common/platform/library.h"
+
+namespace replaycheck::inject {
+namespace {
+
+constexpr size_t kMaxSites = 20'000;
+constexpr std::string_view kStub = "__device_stub_";
+
+// The driver, CUPTI, the runtime (which is often linked in) and the toolkit's headers.
+bool IsCuda(const platform::SourceFrame& frame) {
+  const std::string library = std::filesystem::path(frame.library).filename().string();
+  const std::string file = std::filesystem::path(frame.file).filename().string();
+  const std::string_view function = frame.function;
+  const bool runtime_call = function.size() > 4 && function.starts_with("cuda") && function[4] >= 'A' && function[4] <= 'Z';
+  return library.starts_with("libcuda.") || library.starts_with("libcudart") || library.starts_with("libcupti") ||
+         runtime_call || function.starts_with("libcudart_static") || function.starts_with("__cudart") ||
+         absl::StrContains(frame.function, "cudaLaunchKernel") || file.starts_with("cuda_runtime") ||
+         file == "device_functions.h" || file.ends_with(".stub.c") || absl::StrContains(frame.function, "__device_stub_");
+}
+
+// nvcc gives each kernel a host function of the same name, which only calls the stub.
+bool IsHostTwin(const std::string& function, const std::string& stub) {
+  const size_t at = stub.find(kStub);
+  if (at == std::string::npos || function.empty()) return false;
+  const std::string_view name = std::string_view(function).substr(function.starts_with("_Z") ? 1 : 0);
+  return stub.find(name, at + kStub.size()) != std::string::npos;
+}
+
+}  // namespace
+
+SiteId Sites::Capture() {
+  std::vector<uintptr_t> stack = platform::CaptureStack();
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = ids_.find(stack); found != ids_.end()) return found->second;
+  if (stacks_.size() == kMaxSites) return {};
+  const auto added = ids_.emplace(std::move(stack), static_cast<SiteId>(stacks_.size() + 1)).first;
+  stacks_.push_back(&added->first);
+  return added->second;
+}
+
+SiteLocated Sites::Locate(SiteId id) {
+  std::vector<uintptr_t> stack;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (Number(id) - 1 < stacks_.size()) stack = *stacks_[Number(id) - 1];
+  }
+  const std::string own = platform::LibraryOf(&kMaxSites);
+  std::string stub;
+  for (const uintptr_t address : stack) {
+    for (const platform::SourceFrame& frame : symboliser_.Resolve(address)) {
+      if (absl::StrContains(frame.function, "__device_stub_")) stub = frame.function;
+      if (frame.library == own || (frame.function.empty() && frame.file.empty()) || IsCuda(frame) ||
+          IsHostTwin(frame.function, stub)) {
+        continue;
+      }
+      return {.id = id, .file = frame.file, .line = frame.line, .function = platform::Demangle(frame.function)};
+    }
+  }
+  return {.id = id};
+}
+
+}  // namespace replaycheck::inject

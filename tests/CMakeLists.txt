@@ -1,0 +1,10 @@
+set(zoo_flags -arch=${REPLAYCHECK_GPU_ARCH} -L "${REPLAYCHECK_CUDA_STUBS}" -lcuda)
+replaycheck_cuda_program(zoo zoo zoo/zoo.cu -O2 -lineinfo ${zoo_flags})
+replaycheck_cuda_program(zoo debug zoo/zoo.cu -G ${zoo_flags})
+replaycheck_cuda_program(zoo variations zoo/variations.cu -O2 -lineinfo ${zoo_flags})
+replaycheck_cuda_program(zoo api_tour gpu/api_tour.cu -O2 --default-stream per-thread ${zoo_flags})
+
+add_executable(dump_journal support/dump_journal.cc)
+target_link_libraries(dump_journal PRIVATE replaycheck_common nlohmann_json::nlohmann_json)
+target_compile_options(dump_journal PRIVATE -O0)
+replaycheck_seal(dump_journal)

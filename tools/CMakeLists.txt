@@ -1,0 +1,7 @@
+add_executable(replaycheck explain.cc main.cc report.cc run.cc)
+target_link_libraries(replaycheck PRIVATE replaycheck_common CLI11::CLI11)
+# The parser is most of the compile time, and none of the run time.
+target_compile_options(replaycheck PRIVATE -O1)
+set_target_properties(replaycheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_dependencies(replaycheck replaycheck_inject)
+replaycheck_seal(replaycheck)

@@ -1,0 +1,67 @@
+// The replaycheck command.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "common/platform/files.h"
+#include "common/report/text.h"
+#include "tools/commands.h"
+
+namespace replaycheck::tools {
+namespace {
+
+// Moves the program and its arguments out of `words`. They start after "--", or at the first word
+// that is neither an option of `run` nor an option's value.
+std::vector<std::string> TakeProgram(const CLI::App& run, std::vector<std::string>& words) {
+  auto at = words.begin() + 1;
+  for (; at != words.end() && *at != "--" && at->starts_with('-'); ++at) {
+    const CLI::Option* option = run.get_option_no_throw(*at);
+    if (option != nullptr && option->get_items_expected_min() > 0 && at + 1 != words.end()) ++at;
+  }
+  std::vector<std::string> program(at != words.end() && *at == "--" ? at + 1 : at, words.end());
+  words.erase(at, words.end());
+  return program;
+}
+
+int Main(std::vector<std::string> words) {
+  CLI::App app("Finds what would hang or go wrong under Nsight Compute (ncu), from one ordinary run.", "replaycheck");
+  app.set_version_flag("--version", "replaycheck " REPLAYCHECK_VERSION);
+  app.footer("`run` can be left out: replaycheck [options] -- PROGRAM [ARGUMENT...]");
+  app.require_subcommand(1);
+  int status = kExitSafe;
+  std::vector<std::string> program;
+  AddRun(app, program, status);
+  AddReport(app, status);
+  AddExplain(app, status);
+
+  if (words.empty()) {
+    platform::Write(platform::Output::kError, app.help());
+    return kExitUsage;
+  }
+  const bool names_command = !app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); }).empty();
+  if (!names_command && app.get_option_no_throw(words[0]) == nullptr) words.insert(words.begin(), "run");
+  if (words[0] == "run") program = TakeProgram(*app.get_subcommand("run"), words);
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    report::Complain(std::string(error.what()) + " (see replaycheck --help)");
+    return kExitUsage;
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace replaycheck::tools
+
+int main(int argc, char** argv) {
+  try {
+    return replaycheck::tools::Main({argv + 1, argv + argc});
+  } catch (const std::exception& failure) {
+    replaycheck::report::Complain(failure.what());
+    return replaycheck::tools::kExitUsage;
+  }
+}
