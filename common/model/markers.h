@@ -23,7 +23,7 @@ class Markers {
     if (current_ == 0) return;
     if (IsLaunch(work.kind)) last_with_launch_ = current_;
     if (work.kind == WorkKind::kHostFunction && host_functions_.count++ == 0) {
-      host_functions_.party = work.As(Role::kCalls);
+      host_functions_.party = work.As(Role::kCaller);
     }
     if (work.kind != WorkKind::kProfilerStop) return;
     if (last_with_launch_ == current_) ++with_launches_;
@@ -32,7 +32,7 @@ class Markers {
 
   void On(const CallInRange& event) {
     Seen& seen = calls_[event.name];
-    if (seen.count++ == 0) seen.party = {.role = Role::kCalls, .site = event.site};
+    if (seen.count++ == 0) seen.party = {.role = Role::kCaller, .site = event.site};
   }
 
   uint32_t started() const { return started_; }

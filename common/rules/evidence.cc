@@ -28,10 +28,10 @@ const model::Work* ExplainedStall::HeldMarker() const { return FirstHeld(*this, 
 Finding ExplainedStall::Begin(Rule rule) const {
   Finding finding{.rule = rule,
                   .confidence = release.confidence,
-                  .parties = {release.waiter.As(Role::kWaits)},
+                  .parties = {release.waiter.As(Role::kWaiter)},
                   .memory = release.place,
                   .enclosing = Enclosing(*wait->waiter, release.time)};
-  if (release.writer) finding.parties.push_back(release.writer->As(Role::kWrites));
+  if (release.writer) finding.parties.push_back(release.writer->As(Role::kWriter));
   if (const model::Work* marker = HeldMarker()) {
     const bool needs_caller = release.releaser == model::Releaser::kLaterWork ||
                               release.releaser == model::Releaser::kLauncher;

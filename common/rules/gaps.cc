@@ -26,7 +26,7 @@ std::vector<Gap> FindGaps(const Evidence& evidence) {
     if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kUnclear) continue;
     gaps.push_back({.reason = GapReason::kUnexplainedStall,
                     .outcomes = UnknownFor(stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
-                    .party = stall.release.waiter.As(Role::kWaits)});
+                    .party = stall.release.waiter.As(Role::kWaiter)});
   }
   if (const uint64_t dropped = evidence.model.waits().stalls_dropped(); dropped != 0) {
     gaps.push_back({.reason = GapReason::kTooManyStalls, .outcomes = UnknownFor(nullptr), .count = dropped});

@@ -16,7 +16,7 @@ void ResidentKernel(const Evidence& evidence, Findings& findings) {
     }
     Finding finding{.rule = Rule::kResidentKernel,
                     .confidence = release.confidence,
-                    .parties = {release.waiter.As(Role::kWaits)},
+                    .parties = {release.waiter.As(Role::kWaiter)},
                     .memory = release.place,
                     .enclosing = Enclosing(*stall.wait->waiter, release.time)};
     if (launched != nullptr) finding.parties.push_back(launched->As(Role::kLaunched));

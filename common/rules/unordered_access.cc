@@ -26,8 +26,8 @@ void UnorderedAccess(const Evidence& evidence, Findings& findings) {
         {.rule = Rule::kUnorderedAccess,
          .confidence = Fails(outcome) ? Confidence::kLikely : Confidence::kPossible,
          .outcomes = outcomes,
-         .parties = {first.As(first_writes ? Role::kWrites : Role::kReads),
-                     second.As(pair.second_writes ? Role::kWrites : Role::kReads)},
+         .parties = {first.As(first_writes ? Role::kWriter : Role::kReader),
+                     second.As(pair.second_writes ? Role::kWriter : Role::kReader)},
          .memory = pair.place,
          .enclosing = Enclosing(first, second.called),
          .count = count});

@@ -8,7 +8,7 @@ void WaitsForHostThread(const Evidence& evidence, Findings& findings) {
   for (const auto& [key, handshake] : evidence.model.waits().handshakes()) {
     if (handshake.change != Change::kReply && handshake.change != Change::kReplyHidden) continue;
     const bool seen = handshake.change == Change::kReply;
-    Finding finding = FromHandshake(Rule::kWaitsForHostThread, Role::kWaits, handshake);
+    Finding finding = FromHandshake(Rule::kWaitsForHostThread, Role::kWaiter, handshake);
     finding.confidence = seen ? Confidence::kConfirmed : Confidence::kPossible;
     // A thread that answers every pass gives a wrong result instead. One run cannot tell which.
     finding.outcomes = ncu::WhereRepeated(seen ? Outcome::kHang : Outcome::kUnknown, handshake.work->range != 0);

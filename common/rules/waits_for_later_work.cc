@@ -19,7 +19,7 @@ void FromPair(const model::PairGroup& group, Findings& findings) {
   findings.push_back({.rule = Rule::kWaitsForLaterWork,
                       .confidence = likely ? Confidence::kLikely : Confidence::kPossible,
                       .outcomes = outcomes,
-                      .parties = {pair.first->As(Role::kWaits), pair.second->As(Role::kWrites)},
+                      .parties = {pair.first->As(Role::kWaiter), pair.second->As(Role::kWriter)},
                       .memory = pair.place,
                       .enclosing = Enclosing(*pair.first, pair.second->called),
                       .count = group.count});

@@ -57,10 +57,10 @@ enum class Rule : uint8_t {
   kRangeMissing,
 };
 
-enum class Role : uint8_t { kWaits, kWrites, kReads, kSignals, kLaunched, kCalls, kMarker };
+enum class Role : uint8_t { kWaiter, kWriter, kReader, kSignaller, kLaunched, kCaller, kMarker };
 
 struct Party {
-  Role role = Role::kWaits;
+  Role role = Role::kWaiter;
   WorkKind kind = WorkKind::kOther;
   KernelId kernel{};
   StreamId stream{};

@@ -66,7 +66,7 @@ std::map<Dependency, uint64_t> DependenciesOf(const model::Model& model, const s
     dependencies[{.kind = DependencyKind::kGraph, .from = stream, .to = stream}] = count;
   }
   for (const Finding& finding : findings) {
-    const auto writer = std::ranges::find(finding.parties, Role::kWrites, &Party::role);
+    const auto writer = std::ranges::find(finding.parties, Role::kWriter, &Party::role);
     if (writer == finding.parties.end()) continue;
     const Party& other = finding.parties[writer == finding.parties.begin() ? 1 : 0];
     dependencies[{.kind = DependencyKind::kMemory,

@@ -24,7 +24,7 @@ std::vector<fs::path> ToolkitFolders() {
     if (const auto root = platform::GetVariable(variable)) roots.emplace_back(*root);
   }
   const std::string path = platform::GetVariable("PATH").value_or("");
-  for (const std::string folder : std::vector<std::string>(absl::StrSplit(path, ':'))) {
+  for (const std::string& folder : std::vector<std::string>(absl::StrSplit(path, ':'))) {
     if (std::error_code error; fs::exists(fs::path(folder) / "nvcc", error)) roots.push_back(fs::path(folder) / "..");
   }
   roots.insert(roots.end(), {"/usr/local/cuda", "/opt/cuda"});

@@ -31,9 +31,9 @@ void Export(const char* program, int* memory) {
   for (const unsigned char byte : handle.reserved) text += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
   const pid_t child = fork();
   if (child == 0) _exit(execl(program, program, text.c_str(), nullptr));
-  int status = 1;
-  waitpid(child, &status, 0);
-  CHECK(status);
+  int outcome = 1;
+  waitpid(child, &outcome, 0);
+  CHECK(outcome);
 }
 
 void Allocations(cudaStream_t stream) {

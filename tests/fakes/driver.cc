@@ -1,0 +1,334 @@
+// A fake libcuda with one context. It loads the injection library and reports its calls as the real
+// one does, and aborts on a call that would spoil a stream capture.
+#include <dlfcn.h>
+#include <elf.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+
+#include "tests/fakes/gpu.h"
+#include "tests/fakes/tool.h"
+
+struct CUfunc_st {
+  std::string name;
+  const fake::Kernel* kernel;
+};
+struct CUgraphNode_st {
+  uint64_t id;
+  CUfunction function;
+  fake::Arguments arguments;
+  std::vector<void*> pointers;
+};
+// Only kernels are captured, and they all come out unordered.
+struct CUgraph_st {
+  std::deque<CUgraphNode_st> nodes;
+};
+struct CUstream_st {
+  fake::Queue queue;
+  std::atomic<CUgraph> capture{nullptr};
+};
+struct CUevent_st {
+  std::shared_ptr<std::atomic<bool>> reached;
+};
+
+namespace {
+
+std::atomic<const fake::Tool*> tool{nullptr};
+std::atomic<uint32_t> call_count{0};
+thread_local uint32_t this_call = 0;
+int the_context = 0;
+std::mutex& mutex = *new std::mutex;
+std::vector<CUstream>& streams = *new std::vector<CUstream>;
+
+CUcontext Context() { return reinterpret_cast<CUcontext>(&the_context); }
+
+uint64_t Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+
+CUstream NewStream() {
+  const std::scoped_lock lock(mutex);
+  return streams.emplace_back(new CUstream_st);
+}
+
+CUstream_st& StreamOf(CUstream handle) {
+  if (handle == CU_STREAM_PER_THREAD) {
+    thread_local CUstream own = NewStream();
+    return *own;
+  }
+  static CUstream legacy = NewStream();
+  return handle == nullptr || handle == CU_STREAM_LEGACY ? *legacy : *handle;
+}
+
+template <class Body>
+CUresult Traced(CUpti_CallbackId id, const void* params, const Body& body) {
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData info{};
+  info.functionParams = params;
+  info.functionReturnValue = &result;
+  info.context = Context();
+  info.correlationId = ++call_count;
+  const fake::Tool* attached = tool;
+  if (attached != nullptr) attached->callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &info);
+  this_call = info.correlationId;
+  if constexpr (std::is_void_v<decltype(body())>) {
+    body();
+  } else {
+    result = body();
+  }
+  info.callbackSite = CUPTI_API_EXIT;
+  if (attached != nullptr) attached->callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &info);
+  return result;
+}
+
+std::function<void()> Timed(CUpti_ActivityKind kind, std::function<void()> work, uint64_t node = 0) {
+  return [kind, node, call = this_call, work = std::move(work)] {
+    const uint64_t start = Now();
+    work();
+    if (const fake::Tool* attached = tool) attached->ran({.kind = kind, .call = call, .start = start, .end = Now(), .node = node});
+  };
+}
+
+CUresult Launch(CUfunction function, CUstream handle, unsigned blocks, void** pointers) {
+  if (blocks == 0) return CUDA_ERROR_INVALID_VALUE;
+  fake::Arguments arguments(function->kernel->sizes.size());
+  for (size_t i = 0; i < arguments.size(); ++i) std::memcpy(&arguments[i], pointers[i], function->kernel->sizes[i]);
+  CUstream_st& stream = StreamOf(handle);
+  if (CUgraph graph = stream.capture) {
+    CUgraphNode_st& node = graph->nodes.emplace_back((uint64_t{1} << 32U) + graph->nodes.size(), function, arguments);
+    for (uint64_t& argument : node.arguments) node.pointers.push_back(&argument);
+  } else {
+    stream.queue.Push(Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
+  }
+  return CUDA_SUCCESS;
+}
+
+void Copy(uint64_t to, uint64_t from, size_t size, CUstream stream) {
+  StreamOf(stream).queue.Push(Timed(CUPTI_ACTIVITY_KIND_MEMCPY, [=] {
+    for (size_t i = 0; i < size / sizeof(int); ++i) fake::Word(to, i) = fake::Word(from, i).load();
+  }));
+}
+
+void* Map(size_t size) { return mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+
+}  // namespace
+
+// Reports the call with its parameters in their order, around the body that follows.
+#define TRACED(name, ...)                   \
+  const name##_params params{__VA_ARGS__};  \
+  const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_##name
+
+#undef cuGraphGetEdges
+#undef cuCtxSynchronize
+
+FAKE_API void fakeAttachTool(const fake::Tool* attached) { tool = attached; }
+FAKE_API uint64_t fakeNodeId(CUgraphNode node) { return node->id; }
+
+FAKE_API CUresult cuInit(unsigned /*flags*/) {
+  const char* path = std::getenv("CUDA_INJECTION64_PATH");
+  void* library = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
+  if (library != nullptr) reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  TRACED(cuModuleLoadData, module, image);
+  return Traced(id, &params, [&] {
+    const auto& header = *static_cast<const Elf64_Ehdr*>(image);
+    CUpti_ModuleResourceData data{.moduleId = 1,
+                                  .cubinSize = std::max(header.e_shoff + (header.e_shnum * sizeof(Elf64_Shdr)), header.e_phoff),
+                                  .pCubin = static_cast<const char*>(image)};
+    const CUpti_ResourceData info{.context = Context(), .resourceDescriptor = &data};
+    if (const fake::Tool* attached = tool) attached->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &info);
+    *module = reinterpret_cast<CUmodule>(&the_context);
+  });
+}
+
+// A name that is not one of the known kernels gets the body of runs_timer, and no machine code.
+FAKE_API CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const char* name) {
+  static auto* const functions = new std::map<std::string, CUfunc_st>;
+  const auto known = fake::Kernels().find(name);
+  const std::scoped_lock lock(mutex);
+  const fake::Kernel& kernel = known != fake::Kernels().end() ? known->second : fake::Kernels().at("runs_timer");
+  *function = &functions->try_emplace(name, name, &kernel).first->second;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuFuncGetName(const char** name, CUfunction function) {
+  *name = function->name.c_str();
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuFuncGetModule(CUmodule* module, CUfunction /*function*/) {
+  *module = reinterpret_cast<CUmodule>(&the_context);
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
+  if (index >= function->kernel->sizes.size()) return CUDA_ERROR_INVALID_VALUE;
+  *offset = 8 * index;
+  *size = function->kernel->sizes[index];
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                                 unsigned bz, unsigned shared, CUstream stream, void** arguments, void** extra) {
+  TRACED(cuLaunchKernel, f, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra);
+  return Traced(id, &params, [&] { return Launch(f, stream, gx, arguments); });
+}
+
+FAKE_API CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  TRACED(cuMemAlloc_v2, address, size);
+  return Traced(id, &params, [&] { *address = reinterpret_cast<CUdeviceptr>(Map(size)); });
+}
+
+FAKE_API CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
+  TRACED(cuMemHostAlloc, address, size, flags);
+  return Traced(id, &params, [&] { *address = Map(size); });
+}
+
+// The tests free only single pages. A later read of one crashes, as it would with the real driver.
+FAKE_API CUresult cuMemFreeHost(void* address) {
+  TRACED(cuMemFreeHost, address);
+  return Traced(id, &params, [&] { mprotect(address, 1, PROT_NONE); });
+}
+
+FAKE_API CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  TRACED(cuMemcpyAsync, to, from, size, stream);
+  return Traced(id, &params, [&] { Copy(to, from, size, stream); });
+}
+
+FAKE_API CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+  TRACED(cuMemcpyDtoHAsync_v2, to, from, size, stream);
+  return Traced(id, &params, [&] { Copy(reinterpret_cast<uint64_t>(to), from, size, stream); });
+}
+
+FAKE_API CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  TRACED(cuStreamCreate, stream, flags);
+  return Traced(id, &params, [&] { *stream = NewStream(); });
+}
+
+FAKE_API CUresult cuStreamQuery(CUstream stream) {
+  TRACED(cuStreamQuery, stream);
+  if (StreamOf(stream).capture != nullptr) std::abort();
+  return Traced(id, &params, [&] { return StreamOf(stream).queue.Idle() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });
+}
+
+FAKE_API CUresult cuStreamSynchronize(CUstream stream) {
+  TRACED(cuStreamSynchronize, stream);
+  return Traced(id, &params, [&] { StreamOf(stream).queue.Drain(); });
+}
+
+FAKE_API CUresult cuCtxSynchronize() {
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, [] {
+    std::unique_lock lock(mutex);
+    const std::vector<CUstream> all = streams;
+    lock.unlock();
+    for (CUstream stream : all) stream->queue.Drain();
+  });
+}
+
+FAKE_API CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  static auto* const events = new std::deque<CUevent_st>;
+  const std::scoped_lock lock(mutex);
+  *event = &events->emplace_back();
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuEventRecord(CUevent event, CUstream stream) {
+  TRACED(cuEventRecord, event, stream);
+  return Traced(id, &params, [&] {
+    event->reached = std::make_shared<std::atomic<bool>>();
+    StreamOf(stream).queue.Push([reached = event->reached] { *reached = true; });
+  });
+}
+
+FAKE_API CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  TRACED(cuStreamWaitEvent, stream, event, flags);
+  return Traced(id, &params, [&] {
+    StreamOf(stream).queue.Push([reached = event->reached] { fake::SpinUntil([&] { return reached->load(); }); });
+  });
+}
+
+FAKE_API CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
+  TRACED(cuStreamWaitValue32_v2, stream, address, value, flags);
+  return Traced(id, &params, [&] {
+    StreamOf(stream).queue.Push([=] { fake::SpinUntil([&] { return fake::Word(address) == static_cast<int>(value); }); });
+  });
+}
+
+FAKE_API CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  TRACED(cuLaunchHostFunc, stream, function, data);
+  return Traced(id, &params, [&] { StreamOf(stream).queue.Push([=] { function(data); }); });
+}
+
+FAKE_API CUresult cuProfilerStart() { return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr, [] {}); }
+FAKE_API CUresult cuProfilerStop() { return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr, [] {}); }
+
+FAKE_API CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  TRACED(cuThreadExchangeStreamCaptureMode, mode);
+  return Traced(id, &params, [] {});
+}
+
+FAKE_API CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  TRACED(cuStreamBeginCapture_v2, stream, mode);
+  static auto* const graphs = new std::deque<CUgraph_st>;
+  return Traced(id, &params, [&] { stream->capture = &graphs->emplace_back(); });
+}
+
+FAKE_API CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  TRACED(cuStreamEndCapture, stream, graph);
+  return Traced(id, &params, [&] { *graph = stream->capture.exchange(nullptr); });
+}
+
+FAKE_API CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  *status = StreamOf(stream).capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
+  TRACED(cuGraphInstantiateWithFlags, exec, graph, flags);
+  return Traced(id, &params, [&] { *exec = reinterpret_cast<CUgraphExec>(graph); });
+}
+
+FAKE_API CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+  TRACED(cuGraphLaunch, exec, stream);
+  return Traced(id, &params, [&] {
+    std::vector<std::function<void()>> nodes;
+    for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(exec)->nodes) {
+      nodes.push_back(Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [&node] { node.function->kernel->run(node.arguments); },
+                            node.id + (uint64_t{1} << 32U)));
+    }
+    StreamOf(stream).queue.Push([nodes] { const std::vector<std::jthread> threads(nodes.begin(), nodes.end()); });
+  });
+}
+
+FAKE_API CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  *count = graph->nodes.size();
+  for (size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes[i];
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuGraphGetEdges(CUgraph /*graph*/, CUgraphNode* /*from*/, CUgraphNode* /*to*/, size_t* count) {
+  *count = 0;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuGraphNodeGetType(CUgraphNode /*node*/, CUgraphNodeType* type) {
+  *type = CU_GRAPH_NODE_TYPE_KERNEL;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* params) {
+  params->func = node->function;
+  params->kernelParams = node->pointers.data();
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuDriverGetVersion(int* version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }

@@ -1,0 +1,110 @@
+// The fake driver's GPU. Each stream is a thread, and each kernel of tests/code/kernels.cu that the
+// tests launch has a twin here that does on the host what its machine code says.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace fake {
+
+// False if it gives up, as a real program would hang.
+inline bool SpinUntil(const std::function<bool()>& ready) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (!ready()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+  return true;
+}
+
+inline std::atomic_ref<int> Word(uint64_t address, uint64_t index = 0) {
+  return std::atomic_ref(reinterpret_cast<int*>(address)[index]);
+}
+
+// Never destroyed, like its thread.
+class Queue {
+ public:
+  Queue() { std::thread([this] { Serve(); }).detach(); }
+
+  void Push(std::function<void()> work) {
+    const std::scoped_lock lock(mutex_);
+    work_.push_back(std::move(work));
+    changed_.notify_all();
+  }
+  bool Idle() {
+    const std::scoped_lock lock(mutex_);
+    return work_.empty();
+  }
+  void Drain() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return work_.empty(); });
+  }
+
+ private:
+  void Serve() {
+    pthread_setname_np(pthread_self(), "cuda-EvtHandlr");
+    std::unique_lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [&] { return !work_.empty(); });
+      const std::function<void()> work = work_.front();
+      lock.unlock();
+      work();
+      lock.lock();
+      work_.pop_front();
+      changed_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> work_;
+};
+
+using Arguments = std::vector<uint64_t>;
+
+struct Kernel {
+  // Every parameter here lies at a multiple of eight.
+  std::vector<size_t> sizes;
+  void (*run)(const Arguments&);
+};
+
+inline const std::map<std::string, Kernel>& Kernels() {
+  static const auto* const kKernels = new std::map<std::string, Kernel>{
+      {"waits_volatile", {.sizes = {8, 8}, .run = [](const Arguments& a) {
+         Word(a[0]) = static_cast<int>(SpinUntil([&] { return Word(a[1], 2) != 0; }));
+       }}},
+      {"waits_for_rank", {.sizes = {8, 4}, .run = [](const Arguments& a) {
+         Word(a[0], a[1]) = 1;
+         SpinUntil([&] { return Word(a[0], a[1] ^ 1U) != 0; });
+       }}},
+      {"waits_behind_pointer", {.sizes = {8}, .run = [](const Arguments& a) {
+         SpinUntil([&] { return Word(reinterpret_cast<const uint64_t*>(a[0])[2], 1) != 0; });
+       }}},
+      {"waits_lock", {.sizes = {8}, .run = [](const Arguments& a) {
+         SpinUntil([&] { return Word(a[0]).exchange(1) == 0; });
+         // The word after the lock says how slow the rest of the kernel is.
+         std::this_thread::sleep_for(std::chrono::milliseconds(Word(a[0], 1)));
+       }}},
+      {"runs_signal", {.sizes = {8, 4}, .run = [](const Arguments& a) { Word(a[0]) = static_cast<int>(a[1]); }}},
+      {"runs_copy", {.sizes = {8, 8, 4}, .run = [](const Arguments& a) {
+         for (uint64_t i = 0; i < a[2]; ++i) Word(a[1], i) = Word(a[0], i).load();
+       }}},
+      {"runs_timer", {.sizes = {8, 8}, .run = [](const Arguments& a) {
+         std::this_thread::sleep_for(std::chrono::milliseconds(a[1]));
+         Word(a[0]) = 1;
+       }}},
+  };
+  return *kKernels;
+}
+
+}  // namespace fake

@@ -1,0 +1,28 @@
+// The private line between the fake driver and the fake CUPTI.
+#pragma once
+
+#include <cupti.h>
+
+#include <cstdint>
+
+#define FAKE_API extern "C"
+
+namespace fake {
+
+struct Ran {
+  CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_INVALID;
+  uint32_t call = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t node = 0;
+};
+
+struct Tool {
+  void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info);
+  void (*ran)(const Ran& work);
+};
+
+}  // namespace fake
+
+FAKE_API void fakeAttachTool(const fake::Tool* tool);
+FAKE_API uint64_t fakeNodeId(CUgraphNode node);
