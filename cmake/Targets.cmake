@@ -9,7 +9,8 @@ target_compile_options(replaycheck_settings INTERFACE
 # Leaves a binary that needs glibc alone, and looks for nothing in the build machine's folders.
 function(replaycheck_seal target)
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
-                      LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,-z,defs)
+                      LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,-z,defs
+                      $<$<CONFIG:Release>:LINKER:--strip-debug>)
   set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON)
   # conda's compiler adds a search path of its own.
   add_custom_command(TARGET ${target} POST_BUILD VERBATIM

@@ -1,0 +1,20 @@
+"""A Numba histogram on two streams."""
+
+import numpy as np
+from numba import cuda
+
+
+@cuda.jit
+def histogram(values, bins):
+    index = cuda.grid(1)
+    if index < values.size:
+        cuda.atomic.add(bins, values[index], 1)
+
+
+host_values = np.arange(1 << 16, dtype=np.int32) % 16
+for stream in (cuda.stream(), cuda.stream()):
+    counts = cuda.to_device(np.zeros(16, np.int32), stream)
+    histogram[256, 256, stream](cuda.to_device(host_values, stream), counts)
+    result = counts.copy_to_host(stream=stream)
+    stream.synchronize()
+    assert (result == 1 << 12).all()
