@@ -2,7 +2,9 @@
 // this is safe, and the verdict lists the two dependencies as harmless.
 #include <cstdio>
 
-__global__ void scale(const int* input, int* output, int factor) { output[threadIdx.x] = factor * input[threadIdx.x]; }
+__global__ void scale(const int* input, int* output, int factor) {
+  output[threadIdx.x] = factor * input[threadIdx.x];
+}
 
 int main() {
   constexpr int kCount = 32;

@@ -1,11 +1,14 @@
 // A consumer is launched before its producer, and waits for it on a flag. That works while the two
 // overlap. ncu runs one kernel at a time, so there the consumer waits for good.
-#include <cstdio>
 #include <nvtx3/nvToolsExt.h>
+
+#include <cstdio>
 
 #include "examples/wait.cuh"
 
-__global__ void consume(const volatile int* ready, int* result) { *result = WaitUntilSet(ready) ? 42 : 0; }
+__global__ void consume(const volatile int* ready, int* result) {
+  *result = WaitUntilSet(ready) ? 42 : 0;
+}
 
 __global__ void produce(volatile int* ready) { *ready = 1; }
 

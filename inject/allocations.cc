@@ -48,24 +48,30 @@ MemoryKind Allocations::KindOf(Address address) const {
 MemoryKind Allocations::Classify(Address address) const {
   const MemoryKind kind = KindOf(address);
   char byte = 0;
-  return kind == MemoryKind::kUnknown && platform::ReadOwnMemory(address, &byte, 1) ? MemoryKind::kPageable : kind;
+  return kind == MemoryKind::kUnknown && platform::ReadOwnMemory(address, &byte, 1)
+             ? MemoryKind::kPageable
+             : kind;
 }
 
 uint64_t Allocations::Clamp(Address address, uint64_t size) const {
   const std::shared_lock lock(mutex_);
   const Allocated* allocation = memory_.Find(address);
-  return allocation == nullptr ? size : std::min(size, allocation->address + allocation->size - address);
+  return allocation == nullptr ? size
+                               : std::min(size, allocation->address + allocation->size - address);
 }
 
 // The program races with these reads on purpose, as it does with the GPU's.
-__attribute__((no_sanitize("thread"))) bool Allocations::ReadOnHost(Address address, std::span<char> into) const {
+__attribute__((no_sanitize("thread"))) bool Allocations::ReadOnHost(Address address,
+                                                                    std::span<char> into) const {
   const std::shared_lock lock(mutex_);
   const Allocated* allocation = memory_.Find(address);
   // Registered memory is the program's to unmap, and its device address may not be its host one.
   if (allocation == nullptr || allocation->kind == MemoryKind::kRegistered) {
     return platform::ReadOwnMemory(address, into.data(), into.size());
   }
-  if (!HostCanWrite(allocation->kind) || into.size() > allocation->address + allocation->size - address) return false;
+  if (!HostCanWrite(allocation->kind) ||
+      into.size() > allocation->address + allocation->size - address)
+    return false;
   const auto* from = reinterpret_cast<const volatile char*>(address);
   for (size_t at = 0; at < into.size();) {
     // A whole word at a time, so that a store is never seen half made.

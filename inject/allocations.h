@@ -27,7 +27,8 @@ class Allocations {
   void RemoveAll(CUcontext context);
 
   MemoryKind KindOf(Address address) const;
-  // As KindOf, but it also tells the process's ordinary memory from the unknown, at a system call's cost.
+  // As KindOf, but it also tells the process's ordinary memory from the unknown, at a system call's
+  // cost.
   MemoryKind Classify(Address address) const;
   // How many of `size` bytes lie in the allocation; all, if it is unknown.
   uint64_t Clamp(Address address, uint64_t size) const;

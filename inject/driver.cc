@@ -8,7 +8,8 @@ namespace replaycheck::inject {
 absl::StatusOr<Driver> Driver::Load() {
   const absl::StatusOr<platform::Library> library = platform::Library::Load("libcuda.so.1");
   if (!library.ok()) {
-    return absl::NotFoundError(absl::StrCat("cannot load the CUDA driver: ", library.status().message()));
+    return absl::NotFoundError(
+        absl::StrCat("cannot load the CUDA driver: ", library.status().message()));
   }
   Driver driver;
   const char* missing = nullptr;
@@ -46,8 +47,8 @@ absl::StatusOr<Driver> Driver::Load() {
   library->Find("cuFuncGetParamInfo", driver.func_get_param_info);
   library->Find("cuGraphGetEdges_v2", driver.graph_get_edges_with_data);
   if (missing == nullptr) return driver;
-  return absl::FailedPreconditionError(
-      absl::StrCat("the CUDA driver lacks ", missing, "; replaycheck needs a driver for CUDA 12.0 or later"));
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the CUDA driver lacks ", missing, "; replaycheck needs a driver for CUDA 12.0 or later"));
 }
 
 }  // namespace replaycheck::inject

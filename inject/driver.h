@@ -42,7 +42,8 @@ struct Driver {
   // Null in drivers before CUDA 12.3 and 12.4.
   CUresult (*func_get_name)(const char**, CUfunction) = nullptr;
   CUresult (*func_get_param_info)(CUfunction, size_t, size_t*, size_t*) = nullptr;
-  CUresult (*graph_get_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, CUgraphEdgeData*, size_t*) = nullptr;
+  CUresult (*graph_get_edges_with_data)(CUgraph, CUgraphNode*, CUgraphNode*, CUgraphEdgeData*,
+                                        size_t*) = nullptr;
 };
 
 // True while this thread makes calls for the library, which are no part of the program.

@@ -24,9 +24,14 @@ NvtxReach nvtx_reach = NvtxReach::kFull;
 __attribute__((constructor)) void OnLoad() {
   try {
     const std::filesystem::path own = std::filesystem::absolute(platform::LibraryOf(&nvtx_reach));
-    const auto is_own = [&](const std::string& path) { return std::filesystem::path(path).filename() == own.filename(); };
-    const bool preloaded = platform::GetVariable("LD_PRELOAD").value_or("").find(own.filename().string()) != std::string::npos;
-    if (!platform::GetVariable(kCudaVariable) && preloaded) platform::SetVariable(kCudaVariable, own.string());
+    const auto is_own = [&](const std::string& path) {
+      return std::filesystem::path(path).filename() == own.filename();
+    };
+    const bool preloaded =
+        platform::GetVariable("LD_PRELOAD").value_or("").find(own.filename().string()) !=
+        std::string::npos;
+    if (!platform::GetVariable(kCudaVariable) && preloaded)
+      platform::SetVariable(kCudaVariable, own.string());
     if (const std::optional<std::string> tool = platform::GetVariable(kNvtxVariable)) {
       if (!is_own(*tool)) nvtx_reach = NvtxReach::kOtherTool;
     } else if (is_own(platform::GetVariable(kCudaVariable).value_or(""))) {
@@ -44,12 +49,14 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   try {
     StartSession(nvtx_reach);
   } catch (const std::exception&) {
-    platform::Write(platform::Output::kError, "replaycheck: could not start; the program runs unchecked\n");
+    platform::Write(platform::Output::kError,
+                    "replaycheck: could not start; the program runs unchecked\n");
   }
   return 1;
 }
 
-extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(const void* (*get_export_table)(uint32_t)) {
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(
+    const void* (*get_export_table)(uint32_t)) {
   return nvtx::Attach(get_export_table);
 }
 

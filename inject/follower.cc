@@ -29,19 +29,21 @@ void Follower::Start() {
 void Follower::Serve() {
   std::unique_lock lock(mutex_);
   uint64_t judged_at = 0;
-  for (int round = 1; !finishing_.wait_for(lock, kPause, [&] { return finished_.load(); }); ++round) {
+  for (int round = 1; !finishing_.wait_for(lock, kPause, [&] { return finished_.load(); });
+       ++round) {
     analyser_.Follow(journal_.contents());
     for (; evicted_ + kEvictionStep <= analyser_.position(); evicted_ += kEvictionStep) {
       journal_.file().Evict(evicted_, kEvictionStep);
     }
     if (round % kPausesBetweenVerdicts != 0 || judged_at == analyser_.position()) continue;
-judged_at = analyser_.position();
-Locate();
+    judged_at = analyser_.position();
+    Locate();
   }
 }
 
 void Follower::Locate() {
-  for (const SiteId site : UnlocatedSites(analyser_.Judge())) journal_.AppendClosing(sites_.Locate(site));
+  for (const SiteId site : UnlocatedSites(analyser_.Judge()))
+    journal_.AppendClosing(sites_.Locate(site));
 }
 
 Verdict Follower::Finish() {

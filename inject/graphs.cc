@@ -21,14 +21,17 @@ std::optional<Topology> ReadTopology(const Driver& driver, CUgraph graph) {
   size_t count = 0;
   if (driver.graph_get_nodes(graph, nullptr, &count) != CUDA_SUCCESS) return std::nullopt;
   Topology topology{.nodes = std::vector<CUgraphNode>(count)};
-  if (count != 0 && driver.graph_get_nodes(graph, topology.nodes.data(), &count) != CUDA_SUCCESS) return std::nullopt;
+  if (count != 0 && driver.graph_get_nodes(graph, topology.nodes.data(), &count) != CUDA_SUCCESS)
+    return std::nullopt;
   topology.before.resize(count);
   topology.after.resize(count);
 
   // The older call refuses a graph with programmatic edges.
-  const auto get_edges = [&](CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data, size_t* size) {
-    return (driver.graph_get_edges_with_data != nullptr ? driver.graph_get_edges_with_data(graph, from, to, data, size)
-                                                        : driver.graph_get_edges(graph, from, to, size)) == CUDA_SUCCESS;
+  const auto get_edges = [&](CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data,
+                             size_t* size) {
+    return (driver.graph_get_edges_with_data != nullptr
+                ? driver.graph_get_edges_with_data(graph, from, to, data, size)
+                : driver.graph_get_edges(graph, from, to, size)) == CUDA_SUCCESS;
   };
   if (!get_edges(nullptr, nullptr, nullptr, &count)) return std::nullopt;
   std::vector<CUgraphNode> from(count);
@@ -45,7 +48,8 @@ std::optional<Topology> ReadTopology(const Driver& driver, CUgraph graph) {
 }
 
 bool Communicates(const GraphNode& node) {
-  return node.kernel != nullptr ? node.kernel->communicates : CanBlockStream(node.event.action.kind);
+  return node.kernel != nullptr ? node.kernel->communicates
+                                : CanBlockStream(node.event.action.kind);
 }
 
 }  // namespace
@@ -66,14 +70,18 @@ void Graphs::NoteCaptured(CUstream stream, SiteId site) {
   CUstreamCaptureStatus status{};
   const CUgraphNode* newest = nullptr;
   size_t count = 0;
-  if (driver_.stream_get_capture_info(stream, &status, nullptr, nullptr, &newest, &count) != CUDA_SUCCESS || count != 1) return;
+  if (driver_.stream_get_capture_info(stream, &status, nullptr, nullptr, &newest, &count) !=
+          CUDA_SUCCESS ||
+      count != 1)
+    return;
   const std::scoped_lock lock(mutex_);
   if (sites_.size() == kMaxNodeSites) sites_.clear();
   sites_[newest[0]] = site;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the program nests its graphs.
-std::vector<uint32_t> Graphs::Walk(CUcontext context, CUgraph source, const std::vector<uint32_t>& after, bool top, Graph& graph) {
+std::vector<uint32_t> Graphs::Walk(CUcontext context, CUgraph source,
+                                   const std::vector<uint32_t>& after, bool top, Graph& graph) {
   const std::optional<Topology> topology = ReadTopology(driver_, source);
   if (!topology) graph.hidden = "the driver did not give its nodes";
   if (!topology || topology->nodes.empty()) return after;
@@ -95,7 +103,8 @@ std::vector<uint32_t> Graphs::Walk(CUcontext context, CUgraph source, const std:
     for (const size_t earlier : topology->before[next]) node.event.after.push_back(placed[earlier]);
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     driver_.node_get_type(handle, &type);
-    if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH && driver_.child_node_get_graph(handle, &child) == CUDA_SUCCESS) {
+    if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH &&
+                                 driver_.child_node_get_graph(handle, &child) == CUDA_SUCCESS) {
       node.event.after = Walk(context, child, node.event.after, false, graph);
     } else {
       ReadNode(context, handle, type, node, graph);
@@ -112,7 +121,8 @@ std::vector<uint32_t> Graphs::Walk(CUcontext context, CUgraph source, const std:
   return last;
 }
 
-void Graphs::ReadNode(CUcontext context, CUgraphNode handle, CUgraphNodeType type, GraphNode& node, Graph& graph) {
+void Graphs::ReadNode(CUcontext context, CUgraphNode handle, CUgraphNodeType type, GraphNode& node,
+                      Graph& graph) {
   const auto read = [&]<class Params>(CUresult (*get)(CUgraphNode, Params*), const auto& use) {
     if (Params params{}; get(handle, &params) == CUDA_SUCCESS) {
       use(params);
@@ -123,27 +133,32 @@ void Graphs::ReadNode(CUcontext context, CUgraphNode handle, CUgraphNodeType typ
   Action& action = node.event.action;
   switch (type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      read(driver_.kernel_node_get_params, [&](const auto& params) { ReadKernel(context, params, node); });
+      read(driver_.kernel_node_get_params,
+           [&](const auto& params) { ReadKernel(context, params, node); });
       break;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      read(driver_.memcpy_node_get_params, [&](const auto& params) { action = PitchedCopy(params); });
+      read(driver_.memcpy_node_get_params,
+           [&](const auto& params) { action = PitchedCopy(params); });
       break;
     case CU_GRAPH_NODE_TYPE_MEMSET:
-      read(driver_.memset_node_get_params, [&](const auto& params) { action = NodeMemset(params); });
+      read(driver_.memset_node_get_params,
+           [&](const auto& params) { action = NodeMemset(params); });
       break;
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-      read(driver_.mem_op_node_get_params, [&](const auto& params) { action = MemoryOperations(params.paramArray, params.count); });
+      read(driver_.mem_op_node_get_params,
+           [&](const auto& params) { action = MemoryOperations(params.paramArray, params.count); });
       break;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
       read(driver_.alloc_node_get_params, [&](const auto& params) {
-        allocations_.Add({.address = params.dptr, .size = params.bytesize, .kind = MemoryKind::kPool}, context);
+        allocations_.Add(
+            {.address = params.dptr, .size = params.bytesize, .kind = MemoryKind::kPool}, context);
       });
       break;
     case CU_GRAPH_NODE_TYPE_HOST:
-      action = {.kind = WorkKind::kHostFunction};
+      action.kind = WorkKind::kHostFunction;
       break;
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
-      action = {.kind = WorkKind::kSemaphoreWait};
+      action.kind = WorkKind::kSemaphoreWait;
       break;
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EMPTY:
@@ -152,20 +167,24 @@ void Graphs::ReadNode(CUcontext context, CUgraphNode handle, CUgraphNodeType typ
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
       break;
     default:
-      graph.hidden = type == CU_GRAPH_NODE_TYPE_CONDITIONAL ? "it has a conditional node" : "it has a node of an unknown type";
+      graph.hidden = type == CU_GRAPH_NODE_TYPE_CONDITIONAL ? "it has a conditional node"
+                                                            : "it has a node of an unknown type";
   }
   const std::scoped_lock lock(mutex_);
   if (const auto site = sites_.find(handle); site != sites_.end()) node.event.site = site->second;
 }
 
 void Graphs::ReadKernel(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& params, GraphNode& node) {
-  node.kernel = &kernels_.Find(context, params.func != nullptr ? params.func : reinterpret_cast<CUfunction>(params.kern), nullptr);
+  node.kernel = &kernels_.Find(
+      context, params.func != nullptr ? params.func : reinterpret_cast<CUfunction>(params.kern),
+      nullptr);
   const code::Binding binding = BindingOf(*node.kernel, params.kernelParams, params.extra);
   node.arguments = code::PackArguments(node.kernel->code, binding);
-  node.event.action = {.kind = WorkKind::kKernel,
-                       .kernel = node.kernel->id,
-                       .grid = {params.gridDimX, params.gridDimY, params.gridDimZ},
-                       .block = {params.blockDimX, params.blockDimY, params.blockDimZ}};
+  const Action action{.kind = WorkKind::kKernel,
+                      .kernel = node.kernel->id,
+                      .grid = {params.gridDimX, params.gridDimY, params.gridDimZ},
+                      .block = {params.blockDimX, params.blockDimY, params.blockDimZ}};
+  node.event.action = action;
   code::Bind(node.kernel->code, binding, node.event.action);
 }
 
@@ -201,7 +220,8 @@ void Graphs::Updated(CUcontext context, CUgraphExec handle, CUgraph source) {
   Publish(*graph);
 }
 
-void Graphs::Change(CUgraphExec handle, CUgraphNode node, const std::function<void(GraphNode&)>& change) {
+void Graphs::Change(CUgraphExec handle, CUgraphNode node,
+                    const std::function<void(GraphNode&)>& change) {
   const std::shared_ptr<Graph> graph = Find(handle);
   if (!graph) return;
   const auto index = graph->index_of.find(node);
@@ -215,7 +235,8 @@ void Graphs::Change(CUgraphExec handle, CUgraphNode node, const std::function<vo
   if (Communicates(changed)) graph->communicating.push_back(index->second);
 }
 
-void Graphs::SetKernel(CUcontext context, CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params) {
+void Graphs::SetKernel(CUcontext context, CUgraphExec handle, CUgraphNode node,
+                       const CUDA_KERNEL_NODE_PARAMS& params) {
   Change(handle, node, [&](GraphNode& changed) { ReadKernel(context, params, changed); });
 }
 
@@ -232,7 +253,8 @@ void Graphs::Hide(CUgraphExec handle, const std::string& reason) {
 
 void Graphs::Destroyed(CUgraphExec handle) {
   const std::scoped_lock lock(mutex_);
-  if (const auto removed = graphs_.extract(handle)) journal_.Append(GraphDestroyed{removed.mapped()->id});
+  if (const auto removed = graphs_.extract(handle))
+    journal_.Append(GraphDestroyed{removed.mapped()->id});
 }
 
 std::shared_ptr<Graph> Graphs::Find(CUgraphExec handle) {
@@ -245,7 +267,8 @@ void Graphs::Rebind(Graph& graph, code::PointerReader read) {
   for (GraphNode& node : graph.nodes) {
     if (node.kernel == nullptr || !code::LoadsPointers(node.kernel->code)) continue;
     Action action = node.event.action;
-    code::Bind(node.kernel->code, {.packed = node.arguments, .globals = node.kernel->globals, .read = read}, action);
+    code::Bind(node.kernel->code,
+               {.packed = node.arguments, .globals = node.kernel->globals, .read = read}, action);
     if (action == node.event.action) continue;
     node.event.action = action;
     journal_.Append(node.event);

@@ -55,7 +55,8 @@ class Graphs {
 
   void Instantiated(CUcontext context, CUgraphExec handle, CUgraph source);
   void Updated(CUcontext context, CUgraphExec handle, CUgraph source);
-  void SetKernel(CUcontext context, CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params);
+  void SetKernel(CUcontext context, CUgraphExec handle, CUgraphNode node,
+                 const CUDA_KERNEL_NODE_PARAMS& params);
   void SetAction(CUgraphExec handle, CUgraphNode node, const Action& action);
   void Hide(CUgraphExec handle, const std::string& reason);
   void Destroyed(CUgraphExec handle);
@@ -66,8 +67,10 @@ class Graphs {
 
  private:
   // Appends `source`, and returns the nodes that nothing in it follows.
-  std::vector<uint32_t> Walk(CUcontext context, CUgraph source, const std::vector<uint32_t>& after, bool top, Graph& graph);
-  void ReadNode(CUcontext context, CUgraphNode handle, CUgraphNodeType type, GraphNode& node, Graph& graph);
+  std::vector<uint32_t> Walk(CUcontext context, CUgraph source, const std::vector<uint32_t>& after,
+                             bool top, Graph& graph);
+  void ReadNode(CUcontext context, CUgraphNode handle, CUgraphNodeType type, GraphNode& node,
+                Graph& graph);
   void ReadKernel(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& params, GraphNode& node);
   void Change(CUgraphExec handle, CUgraphNode node, const std::function<void(GraphNode&)>& change);
   void Publish(Graph& graph);

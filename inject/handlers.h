@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "common/platform/process.h"
 #include "inject/recorder.h"
 #include "inject/transfers.h"
 
@@ -57,7 +58,8 @@ inline void LaunchEx(Recorder& recorder, const Call& call) {
   WorkFlags flags = 0;
   for (unsigned i = 0; config.attrs != nullptr && i < config.numAttrs; ++i) {
     const CUlaunchAttribute& attribute = config.attrs[i];
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0) flags |= kCooperative;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute.value.cooperative != 0)
+      flags |= kCooperative;
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
         attribute.value.programmaticStreamSerializationAllowed != 0) {
       flags |= kOverlapsPrevious;
@@ -73,7 +75,8 @@ inline void LaunchEx(Recorder& recorder, const Call& call) {
 }
 
 inline void ObsoleteLaunch(Recorder& recorder, const Call& /*call*/) {
-  recorder.journal.Append(EvidenceLost{"a kernel was launched through a deprecated driver call, which is not recorded"});
+  recorder.journal.Append(EvidenceLost{
+      "a kernel was launched through a deprecated driver call, which is not recorded"});
 }
 
 // Transfers
@@ -84,7 +87,8 @@ Action CopyIn(const P& p) {
   if constexpr (requires { p.pCopy; }) {
     if (p.pCopy != nullptr) action = PitchedCopy(*p.pCopy);
   } else if constexpr (requires { p.dsts; }) {
-    for (size_t i = 0; p.dsts != nullptr && p.srcs != nullptr && p.sizes != nullptr && i < p.count; ++i) {
+    for (size_t i = 0; p.dsts != nullptr && p.srcs != nullptr && p.sizes != nullptr && i < p.count;
+         ++i) {
       AddTouch(action, p.dsts[i], p.sizes[i], kWrites);
       AddTouch(action, p.srcs[i], p.sizes[i], kReads);
     }
@@ -93,10 +97,12 @@ Action CopyIn(const P& p) {
   } else {
     if constexpr (requires { p.dst; }) AddTouch(action, p.dst, p.ByteCount, kWrites);
     if constexpr (requires { p.dstDevice; }) AddTouch(action, p.dstDevice, p.ByteCount, kWrites);
-    if constexpr (requires { p.dstHost; }) AddTouch(action, AddressOf(p.dstHost), p.ByteCount, kWrites);
+    if constexpr (requires { p.dstHost; })
+      AddTouch(action, AddressOf(p.dstHost), p.ByteCount, kWrites);
     if constexpr (requires { p.src; }) AddTouch(action, p.src, p.ByteCount, kReads);
     if constexpr (requires { p.srcDevice; }) AddTouch(action, p.srcDevice, p.ByteCount, kReads);
-    if constexpr (requires { p.srcHost; }) AddTouch(action, AddressOf(p.srcHost), p.ByteCount, kReads);
+    if constexpr (requires { p.srcHost; })
+      AddTouch(action, AddressOf(p.srcHost), p.ByteCount, kReads);
   }
   return action;
 }
@@ -156,7 +162,8 @@ void WriteValue(Recorder& recorder, const Call& call) {
 inline void BatchOperations(Recorder& recorder, const Call& call) {
   const auto& p = call.As<cuStreamBatchMemOp_v2_params>();
   const Action action = MemoryOperations(p.paramArray, p.count);
-  recorder.BeginWork(call, p.stream, action, action.touches.empty() ? 0 : action.touches[0].address);
+  recorder.BeginWork(call, p.stream, action,
+                     action.touches.empty() ? 0 : action.touches[0].address);
 }
 
 template <class P, auto kFunction>
@@ -180,7 +187,8 @@ void Marker(Recorder& recorder, const Call& call) {
 template <class P, auto kFlags>
 void StreamCreated(Recorder& recorder, const Call& call) {
   const P& p = call.As<P>();
-  if (call.ok()) recorder.streams.Created(call.context, *p.phStream, (p.*kFlags & CU_STREAM_NON_BLOCKING) == 0);
+  if (call.ok())
+    recorder.streams.Created(call.context, *p.phStream, (p.*kFlags & CU_STREAM_NON_BLOCKING) == 0);
 }
 
 inline void StreamDestroying(Recorder& recorder, const Call& call) {
@@ -217,7 +225,8 @@ void UseEvent(Recorder& recorder, const Call& call) {
 }
 
 inline void EventDestroying(Recorder& recorder, const Call& call) {
-  recorder.journal.Append(EventDestroyed{EventId{AddressOf(call.As<cuEventDestroy_v2_params>().hEvent)}});
+  recorder.journal.Append(
+      EventDestroyed{EventId{AddressOf(call.As<cuEventDestroy_v2_params>().hEvent)}});
 }
 
 template <class P>
@@ -228,7 +237,8 @@ void BeginSync(Recorder& recorder, const Call& call) {
     CUcontext named = call.As<P>().ctx;
     recorder.BeginSync(named != nullptr ? named : call.context, nullptr, nullptr);
   } else if constexpr (requires(P p) { p.hEvent; }) {
-    if (call.As<P>().hEvent != nullptr) recorder.BeginSync(call.context, call.As<P>().hEvent, nullptr);
+    if (call.As<P>().hEvent != nullptr)
+      recorder.BeginSync(call.context, call.As<P>().hEvent, nullptr);
   } else {
     recorder.BeginSync(call.context, nullptr, &recorder.StreamOf(call, call.As<P>().hStream));
   }
@@ -268,11 +278,14 @@ inline void Registered(Recorder& recorder, const Call& call) {
 }
 
 inline void HandleCreated(Recorder& recorder, const Call& call) {
-  if (call.ok()) recorder.allocations.SetHandleKind(*call.As<cuMemCreate_params>().handle, MemoryKind::kVirtual);
+  if (call.ok())
+    recorder.allocations.SetHandleKind(*call.As<cuMemCreate_params>().handle, MemoryKind::kVirtual);
 }
 
 inline void HandleImported(Recorder& recorder, const Call& call) {
-  if (call.ok()) recorder.allocations.SetHandleKind(*call.As<cuMemImportFromShareableHandle_params>().handle, MemoryKind::kIpc);
+  if (call.ok())
+    recorder.allocations.SetHandleKind(*call.As<cuMemImportFromShareableHandle_params>().handle,
+                                       MemoryKind::kIpc);
 }
 
 inline void Mapped(Recorder& recorder, const Call& call) {
@@ -309,8 +322,13 @@ void Loaded(Recorder& recorder, const Call& call) {
   recorder.modules.Identify(module);
 }
 
-inline void ContextCreating(Recorder& recorder, const Call& /*call*/) { recorder.probe.threads.BeforeToolStarts(); }
-inline void ContextCreated(Recorder& recorder, const Call& /*call*/) { recorder.probe.threads.AfterToolStarts(); }
+// CUPTI starts a thread for each context.
+inline void ContextCreating(Recorder& /*recorder*/, const Call& /*call*/) {
+  platform::BeginToolThreads();
+}
+inline void ContextCreated(Recorder& /*recorder*/, const Call& /*call*/) {
+  platform::EndToolThreads();
+}
 inline void AwaitHold(Recorder& recorder, const Call& /*call*/) { recorder.probe.gate.Pass(); }
 
 // Graphs
@@ -345,13 +363,15 @@ void TransferNodeSet(Recorder& recorder, const Call& call) {
   } else if constexpr (requires { p.memsetParams; }) {
     recorder.graphs.SetAction(p.hGraphExec, p.hNode, NodeMemset(*p.memsetParams));
   } else {
-    recorder.graphs.SetAction(p.hGraphExec, p.hNode, MemoryOperations(p.nodeParams->paramArray, p.nodeParams->count));
+    recorder.graphs.SetAction(p.hGraphExec, p.hNode,
+                              MemoryOperations(p.nodeParams->paramArray, p.nodeParams->count));
   }
 }
 
 // Every call that changes an executable graph has it as its first parameter.
 inline void GraphChangedUnseen(Recorder& recorder, const Call& call) {
-  if (call.ok()) recorder.graphs.Hide(call.As<CUgraphExec>(), "it was changed by a call that is not followed");
+  if (call.ok())
+    recorder.graphs.Hide(call.As<CUgraphExec>(), "it was changed by a call that is not followed");
 }
 
 inline void GraphDestroying(Recorder& recorder, const Call& call) {

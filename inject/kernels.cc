@@ -19,11 +19,13 @@ Kernel& Kernels::Find(CUcontext context, CUfunction handle, const char* symbol) 
   thread_local std::array<Cached, 128> cache{};
   Cached& cached = cache[absl::Hash<CUfunction>()(handle) % cache.size()];
   const uint64_t generation = generation_.load(std::memory_order_acquire);
-  if (cached.handle == handle && cached.context == context && cached.generation == generation) return *cached.kernel;
+  if (cached.handle == handle && cached.context == context && cached.generation == generation)
+    return *cached.kernel;
   Kernel* kernel = nullptr;
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = by_handle_.find(std::pair(context, handle)); found != by_handle_.end()) kernel = found->second;
+    if (const auto found = by_handle_.find(std::pair(context, handle)); found != by_handle_.end())
+      kernel = found->second;
   }
   if (kernel == nullptr) {
     kernel = &Resolve(context, handle, symbol);
@@ -45,12 +47,15 @@ Kernel& Kernels::Resolve(CUcontext context, CUfunction handle, const char* symbo
   CUmodule module = nullptr;
   const char* name = nullptr;
   const auto identify = [&] {
-    return (driver_.func_get_name == nullptr || driver_.func_get_name(&name, function) == CUDA_SUCCESS) &&
+    return (driver_.func_get_name == nullptr ||
+            driver_.func_get_name(&name, function) == CUDA_SUCCESS) &&
            driver_.func_get_module(&module, function) == CUDA_SUCCESS;
   };
   Modules::ExpectLoad();
   // This loads a CUkernel's module, as the launch itself is about to.
-  if (!identify() && (driver_.kernel_get_function(&function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS || !identify())) {
+  if (!identify() &&
+      (driver_.kernel_get_function(&function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS ||
+       !identify())) {
     function = nullptr;
   }
   modules_.Identify(module);
@@ -60,13 +65,16 @@ Kernel& Kernels::Resolve(CUcontext context, CUfunction handle, const char* symbo
   const std::tuple key(module, candidates.empty() ? 0 : candidates.front()->id, std::string(name));
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = by_name_.find(key); found != by_name_.end() && !candidates.empty()) return *found->second;
+    if (const auto found = by_name_.find(key); found != by_name_.end() && !candidates.empty())
+      return *found->second;
   }
   KernelCode code = ReadCode(function, name, candidates);
   std::vector<Address> globals;
   globals.reserve(code.globals.size());
-  for (const std::string& global : code.globals) globals.push_back(FindGlobal(context, module, global));
-  Log(absl::StrCat("kernel ", name, code.waits ? " can wait" : " has no wait", code.opaque.empty() ? "" : ": ", code.opaque));
+  for (const std::string& global : code.globals)
+    globals.push_back(FindGlobal(context, module, global));
+  Log(absl::StrCat("kernel ", name, code.waits ? " can wait" : " has no wait",
+                   code.opaque.empty() ? "" : ": ", code.opaque));
 
   const std::scoped_lock lock(mutex_);
   Kernel*& kernel = by_name_[key];
@@ -76,7 +84,8 @@ Kernel& Kernels::Resolve(CUcontext context, CUfunction handle, const char* symbo
   kernel->communicates = code.waits || std::ranges::any_of(code.accesses, [](const Access& access) {
                            return (access.uses & kStrong) != 0 && (access.uses & kWrites) != 0;
                          });
-  journal_.Append(KernelSeen{.id = kernel->id, .symbol = name, .waits = code.waits, .opaque = code.opaque});
+  journal_.Append(
+      KernelSeen{.id = kernel->id, .symbol = name, .waits = code.waits, .opaque = code.opaque});
   kernel->code = std::move(code);
   kernel->globals = std::move(globals);
   return *kernel;
@@ -88,13 +97,19 @@ KernelCode Kernels::ReadCode(CUfunction function, const std::string& name,
   const bool told = function != nullptr && driver_.func_get_param_info != nullptr;
   std::vector<Parameter> parameters;
   for (size_t offset = 0, size = 0;
-       told && driver_.func_get_param_info(function, parameters.size(), &offset, &size) == CUDA_SUCCESS;) {
-    parameters.push_back({.offset = static_cast<uint32_t>(offset), .size = static_cast<uint32_t>(size)});
+       told &&
+       driver_.func_get_param_info(function, parameters.size(), &offset, &size) == CUDA_SUCCESS;) {
+    parameters.push_back(
+        {.offset = static_cast<uint32_t>(offset), .size = static_cast<uint32_t>(size)});
   }
   if (modules.empty()) return code::OpaqueKernel(parameters, "its module's code was not seen");
 
-  const auto text = [&](const Module& module) { return module.cubin.Contents(module.cubin.FindKernel(name)->section); };
-  const auto summarise = [&](const Module& module) { return code::Summarise(module.cubin, *module.cubin.FindKernel(name)); };
+  const auto text = [&](const Module& module) {
+    return module.cubin.Contents(module.cubin.FindKernel(name)->section);
+  };
+  const auto summarise = [&](const Module& module) {
+    return code::Summarise(module.cubin, *module.cubin.FindKernel(name));
+  };
   KernelCode code = summarise(*modules.back());
   for (const auto& other : modules) {
     if (text(*other) == text(*modules.back())) continue;
@@ -109,7 +124,9 @@ KernelCode Kernels::ReadCode(CUfunction function, const std::string& name,
 Address Kernels::FindGlobal(CUcontext context, CUmodule module, const std::string& name) {
   CUdeviceptr address = 0;
   size_t size = 0;
-  if (module == nullptr || driver_.module_get_global(&address, &size, module, name.c_str()) != CUDA_SUCCESS) return 0;
+  if (module == nullptr ||
+      driver_.module_get_global(&address, &size, module, name.c_str()) != CUDA_SUCCESS)
+    return 0;
   unsigned managed = 0;
   driver_.pointer_get_attribute(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
   allocations_.Add({.address = address,

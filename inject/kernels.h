@@ -33,7 +33,8 @@ struct Kernel {
 
 class Kernels {
  public:
-  Kernels(const Driver& driver, journal::Writer& journal, Modules& modules, Allocations& allocations)
+  Kernels(const Driver& driver, journal::Writer& journal, Modules& modules,
+          Allocations& allocations)
       : driver_(driver), journal_(journal), modules_(modules), allocations_(allocations) {}
 
   // `handle` is a CUfunction or a CUkernel, and `symbol` its name if the caller has it. Takes no

@@ -17,11 +17,11 @@ std::atomic<spdlog::logger*> logger{nullptr};
 }  // namespace
 
 void EnableLog() {
-  auto* created = new spdlog::logger("replaycheck", std::make_shared<spdlog::sinks::stderr_sink_st>());
+  auto* created =
+      new spdlog::logger("replaycheck", std::make_shared<spdlog::sinks::stderr_sink_st>());
   created->set_pattern("replaycheck: %T.%f [%t] %v");
   logger = created;
 }
-
 
 void Log(const std::string& line) {
   static auto* const mutex = new std::mutex;

@@ -11,7 +11,8 @@ thread_local uint32_t last_loaded = 0;
 }  // namespace
 
 void Modules::Loaded(uint32_t id, CUcontext context, std::string_view bytes) {
-  auto module = std::make_shared<Module>(Module{.id = id, .context = context, .bytes = std::string(bytes)});
+  auto module =
+      std::make_shared<Module>(Module{.id = id, .context = context, .bytes = std::string(bytes)});
   absl::StatusOr<code::Cubin> cubin = code::Cubin::Parse(module->bytes);
   if (!cubin.ok()) return;
   module->cubin = std::move(*cubin);
@@ -34,10 +35,12 @@ void Modules::Identify(CUmodule handle) {
   if (!LoadHappened()) return;
   ExpectLoad();
   const std::scoped_lock lock(mutex_);
-  if (const auto found = entries_.find(last_loaded); found != entries_.end()) found->second.handle = handle;
+  if (const auto found = entries_.find(last_loaded); found != entries_.end())
+    found->second.handle = handle;
 }
 
-std::vector<std::shared_ptr<const Module>> Modules::Candidates(CUcontext context, CUmodule handle, std::string_view kernel) {
+std::vector<std::shared_ptr<const Module>> Modules::Candidates(CUcontext context, CUmodule handle,
+                                                               std::string_view kernel) {
   const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<const Module>> here;
   std::vector<std::shared_ptr<const Module>> elsewhere;

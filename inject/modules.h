@@ -37,7 +37,8 @@ class Modules {
 
   // The modules that can be `handle` and define `kernel`, oldest first. Compilers of kernels at run
   // time give many the same name.
-  std::vector<std::shared_ptr<const Module>> Candidates(CUcontext context, CUmodule handle, std::string_view kernel);
+  std::vector<std::shared_ptr<const Module>> Candidates(CUcontext context, CUmodule handle,
+                                                        std::string_view kernel);
 
  private:
   struct Entry {

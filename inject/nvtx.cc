@@ -58,15 +58,20 @@ auto Guarded(const Body& body) -> decltype(body()) {
   return decltype(body())();
 }
 
-std::string Text(const char* text) { return text == nullptr ? "" : std::string(text, strnlen(text, kMaxName)); }
+std::string Text(const char* text) {
+  return text == nullptr ? "" : std::string(text, strnlen(text, kMaxName));
+}
 
 std::string Text(const wchar_t* text) {
   std::string utf8;
   for (; text != nullptr && *text != 0 && utf8.size() < kMaxName; ++text) {
     const auto point = static_cast<uint32_t>(*text) & 0x1fffffU;
-    const unsigned tails = static_cast<unsigned>(point >= 0x80) + static_cast<unsigned>(point >= 0x800) + static_cast<unsigned>(point >= 0x10000);
+    const unsigned tails = static_cast<unsigned>(point >= 0x80) +
+                           static_cast<unsigned>(point >= 0x800) +
+                           static_cast<unsigned>(point >= 0x10000);
     utf8 += static_cast<char>(tails == 0 ? point : (0xff80U >> tails) | (point >> (6 * tails)));
-    for (unsigned left = tails; left > 0; --left) utf8 += static_cast<char>(0x80U | ((point >> (6 * (left - 1))) & 0x3fU));
+    for (unsigned left = tails; left > 0; --left)
+      utf8 += static_cast<char>(0x80U | ((point >> (6 * (left - 1))) & 0x3fU));
   }
   return utf8;
 }
@@ -76,13 +81,18 @@ std::string Text(const nvtxEventAttributes_t* attributes) {
   const nvtxMessageValue_t& message = attributes->message;
   if (attributes->messageType == NVTX_MESSAGE_TYPE_ASCII) return Text(message.ascii);
   if (attributes->messageType == NVTX_MESSAGE_TYPE_UNICODE) return Text(message.unicode);
-  if (attributes->messageType != NVTX_MESSAGE_TYPE_REGISTERED || message.registered == nullptr) return "";
+  if (attributes->messageType != NVTX_MESSAGE_TYPE_REGISTERED || message.registered == nullptr)
+    return "";
   return *reinterpret_cast<const std::string*>(message.registered);
 }
 
-std::string NameOf(nvtxDomainHandle_t domain) { return domain == nullptr ? "" : reinterpret_cast<const Domain*>(domain)->name; }
+std::string NameOf(nvtxDomainHandle_t domain) {
+  return domain == nullptr ? "" : reinterpret_cast<const Domain*>(domain)->name;
+}
 
-int& DepthIn(nvtxDomainHandle_t domain) { return depths[domain == nullptr ? 0 : reinterpret_cast<const Domain*>(domain)->index]; }
+int& DepthIn(nvtxDomainHandle_t domain) {
+  return depths[domain == nullptr ? 0 : reinterpret_cast<const Domain*>(domain)->index];
+}
 
 // `early` changes the list of open ranges, for as long as there is no journal.
 template <class Event, class Early>
@@ -97,7 +107,11 @@ void Record(const Event& event, const Early& early) {
 template <class Message>
 void Open(nvtxDomainHandle_t domain, RangeId id, Message message) {
   Guarded([&] {
-    const RangeOpened event{.thread = ThisThread(), .id = id, .time = platform::WallClock(), .domain = NameOf(domain), .name = Text(message)};
+    const RangeOpened event{.thread = ThisThread(),
+                            .id = id,
+                            .time = platform::WallClock(),
+                            .domain = NameOf(domain),
+                            .name = Text(message)};
     Record(event, [&](std::vector<RangeOpened>& open) {
       if (open.size() < kMaxEarlyRanges) open.push_back(event);
     });
@@ -106,10 +120,12 @@ void Open(nvtxDomainHandle_t domain, RangeId id, Message message) {
 
 void Close(nvtxDomainHandle_t domain, RangeId id) {
   Guarded([&] {
-    const RangeClosed event{.thread = ThisThread(), .id = id, .time = platform::WallClock(), .domain = NameOf(domain)};
+    const RangeClosed event{
+        .thread = ThisThread(), .id = id, .time = platform::WallClock(), .domain = NameOf(domain)};
     Record(event, [&](std::vector<RangeOpened>& open) {
       const auto last = std::find_if(open.rbegin(), open.rend(), [&](const RangeOpened& range) {
-        return range.id == id && (id != RangeId{} || (range.thread == event.thread && range.domain == event.domain));
+        return range.id == id &&
+               (id != RangeId{} || (range.thread == event.thread && range.domain == event.domain));
       });
       if (last != open.rend()) open.erase(std::next(last).base());
     });
@@ -171,14 +187,17 @@ const void* RegisterString(nvtxDomainHandle_t /*domain*/, const Char* text) {
 }  // namespace
 
 int Attach(const void* (*get_export_table)(uint32_t)) {
-  const auto* client = static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
+  const auto* client =
+      static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
   NvtxFunctionTable table = nullptr;
   unsigned size = 0;
   const auto set = [&](unsigned id, auto* function) {
-    if (id < size && table[id] != nullptr) *table[id] = reinterpret_cast<NvtxFunctionPointer>(function);
+    if (id < size && table[id] != nullptr)
+      *table[id] = reinterpret_cast<NvtxFunctionPointer>(function);
   };
   using Attributes = const nvtxEventAttributes_t*;
-  if (client == nullptr || client->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size) == 0) return 0;
+  if (client == nullptr || client->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size) == 0)
+    return 0;
   set(NVTX_CBID_CORE_RangePushA, Push<const char*>);
   set(NVTX_CBID_CORE_RangePushW, Push<const wchar_t*>);
   set(NVTX_CBID_CORE_RangePushEx, Push<Attributes>);

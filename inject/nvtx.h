@@ -6,7 +6,8 @@
 
 namespace replaycheck::inject::nvtx {
 
-// Fills in the function table of one NVTX client. `get_export_table` is its NvtxGetExportTableFunc_t.
+// Fills in the function table of one NVTX client. `get_export_table` is its
+// NvtxGetExportTableFunc_t.
 int Attach(const void* (*get_export_table)(uint32_t));
 
 // Journals the ranges that are open, and all later ones.

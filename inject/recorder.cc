@@ -67,7 +67,8 @@ struct Recorder::Subject {
   std::shared_ptr<Sampler> owner;
 };
 
-Recorder::Recorder(const Options& options, const Driver& cuda, journal::Writer& writer, Sites& sites)
+Recorder::Recorder(const Options& options, const Driver& cuda, journal::Writer& writer,
+                   Sites& sites)
     : driver(cuda),
       journal(writer),
       streams(cuda, writer),
@@ -100,32 +101,39 @@ void Recorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
 
 void Recorder::Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject) {
   const bool due = subject.interest != Interest::kNone && subject.sampler->Due(subject.interest);
-  if (!due && subject.interest != Interest::kHost && probe.watcher.empty()) return Issue(call, &stream, work);
+  const bool only_a_hold_tells =
+      subject.interest == Interest::kHost && !subject.sampler->gives_up();
+  if (!due && !only_a_hold_tells && probe.watcher.empty()) return Issue(call, &stream, work);
 
   std::optional<SkipReason> obstacle = probe.Obstacle();
-  if (!obstacle && !due && subject.interest == Interest::kHost) obstacle = SkipReason::kBudget;
+  if (!obstacle && !due && only_a_hold_tells) obstacle = SkipReason::kBudget;
   const std::vector<PendingPtr> pending = probe.watcher.In(stream.context);
   if (obstacle || (!due && pending.empty())) {
     Issue(call, &stream, work);
     // Waits on the device are judged from addresses and times instead.
-    const bool needs_hold = subject.interest == Interest::kHost ||
-                            std::ranges::any_of(pending, [](const PendingPtr& p) { return !p->stalled && p->returned == 0; }) ||
-                            (due && NeedsHoldToTell(work.action));
+    const bool needs_hold =
+        only_a_hold_tells ||
+        std::ranges::any_of(pending,
+                            [](const PendingPtr& p) { return !p->stalled && p->returned == 0; }) ||
+        (due && NeedsHoldToTell(work.action));
     if (obstacle && needs_hold) journal.Append(HoldSkipped{.work = work.id, .reason = *obstacle});
     return;
   }
-  auto hold = std::make_unique<Hold>(probe, *stream.context, &stream, due ? subject.interest : Interest::kNone);
+  auto hold = std::make_unique<Hold>(probe, *stream.context, &stream,
+                                     due ? subject.interest : Interest::kNone);
   Conduct conduct = subject.inspect([&](Address address) { return hold->ReadPointer(address); });
   const Interest interest = InterestIn(probe, conduct.touches, conduct.waits);
   if (work.site == SiteId{}) work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
   Issue(call, &stream, work);
   // A kernel's sampler is never freed, so it needs no owner.
-  hold->Before(work.id, std::move(conduct), interest, std::shared_ptr<Sampler>(subject.owner, subject.sampler));
+  hold->Before(work.id, std::move(conduct), interest,
+               std::shared_ptr<Sampler>(subject.owner, subject.sampler));
   in_flight.hold = hold.release();
 }
 
 bool Recorder::NeedsHoldToTell(const Action& action) const {
-  return (action.flags & kHiddenPolls) != 0 || std::ranges::any_of(action.touches, [&](const Touch& touch) {
+  return (action.flags & kHiddenPolls) != 0 ||
+         std::ranges::any_of(action.touches, [&](const Touch& touch) {
            return IsSignal(touch, allocations.KindOf(touch.address));
          });
 }
@@ -155,7 +163,10 @@ void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
     AddKernel(kernel, binding, conduct);
     return conduct;
   };
-  Launch(call, stream, work, {.interest = InterestIn(probe, kernel, action), .sampler = &kernel.sampler, .inspect = inspect});
+  Launch(call, stream, work,
+         {.interest = InterestIn(probe, kernel, action),
+          .sampler = &kernel.sampler,
+          .inspect = inspect});
 }
 
 void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle) {
@@ -169,9 +180,11 @@ void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_
   Interest interest = Interest::kNone;
   for (const uint32_t index : graph->communicating) {
     const GraphNode& node = graph->nodes[index];
-    interest = std::max(interest, node.kernel != nullptr ? InterestIn(probe, *node.kernel, node.event.action)
-                                                         : InterestIn(probe, node.event.action.touches, true));
-    if (node.kernel == nullptr || NeedsHoldToTell(node.event.action)) work.action.flags |= kHiddenPolls;
+    interest = std::max(interest, node.kernel != nullptr
+                                      ? InterestIn(probe, *node.kernel, node.event.action)
+                                      : InterestIn(probe, node.event.action.touches, true));
+    if (node.kernel == nullptr || NeedsHoldToTell(node.event.action))
+      work.action.flags |= kHiddenPolls;
   }
   const auto inspect = [&](code::PointerReader read) {
     graphs.Rebind(*graph, read);
@@ -179,7 +192,9 @@ void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_
     for (const GraphNode& node : graph->nodes) {
       Add(node.event.action, conduct);
       if (node.kernel != nullptr) {
-        AddKernel(*node.kernel, {.packed = node.arguments, .globals = node.kernel->globals, .read = read}, conduct);
+        AddKernel(*node.kernel,
+                  {.packed = node.arguments, .globals = node.kernel->globals, .read = read},
+                  conduct);
       } else if (CanBlockStream(node.event.action.kind)) {
         conduct.waits = true;
         if (node.event.action.touches.empty()) conduct.flags |= kHiddenPolls;
@@ -187,11 +202,15 @@ void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_
     }
     return conduct;
   };
-  Launch(call, stream, work, {.interest = interest, .sampler = graph->sampler.get(), .inspect = inspect, .owner = graph->sampler});
+  Launch(call, stream, work,
+         {.interest = interest,
+          .sampler = graph->sampler.get(),
+          .inspect = inspect,
+          .owner = graph->sampler});
 }
 
-void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action& action, uint64_t gate,
-                         std::optional<Condition> condition) {
+void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action& action,
+                         uint64_t gate, std::optional<Condition> condition) {
   WorkIssued work{.time = Enter(), .action = action};
   Stream& stream = StreamOf(call, stream_handle);
   if (action.kind != WorkKind::kOther) work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
@@ -202,7 +221,8 @@ void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action&
   }
   Issue(call, &stream, work);
   if (!CanBlockStream(action.kind)) return;
-  if (PendingPtr pending = probe.Blocking(work, stream, gate, condition)) in_flight.blocker = new PendingPtr(std::move(pending));
+  if (PendingPtr pending = probe.Blocking(work, stream, gate, condition))
+    in_flight.blocker = new PendingPtr(std::move(pending));
 }
 
 void Recorder::EndWork(const Call& call) {
@@ -210,11 +230,13 @@ void Recorder::EndWork(const Call& call) {
   const std::unique_ptr<Hold> hold(flight.hold);
   const std::unique_ptr<PendingPtr> blocker(flight.blocker);
   if (flight.work == WorkId{}) {
-    if (flight.captured_at != SiteId{} && call.ok()) graphs.NoteCaptured(flight.stream->handle, flight.captured_at);
+    if (flight.captured_at != SiteId{} && call.ok())
+      graphs.NoteCaptured(flight.stream->handle, flight.captured_at);
     return;
   }
   if (!call.ok()) {
-    journal.Append(WorkRefused{.id = flight.work, .call = call.id, .error = static_cast<uint32_t>(call.result)});
+    journal.Append(WorkRefused{
+        .id = flight.work, .call = call.id, .error = static_cast<uint32_t>(call.result)});
     return;
   }
   if (!flight.stream->busy.load(std::memory_order_relaxed)) flight.stream->busy = true;
@@ -226,15 +248,19 @@ void Recorder::Abandon() {
   const InFlight flight = std::exchange(in_flight, {});
   delete flight.hold;
   delete flight.blocker;
+  platform::EndToolThreads();
 }
 
 void Recorder::Marker(const Call& call, WorkKind kind) {
   const bool start = kind == WorkKind::kProfilerStart;
   // ncu ignores a marker that changes nothing.
   if (call.context == nullptr || in_range_.exchange(start) == start) return;
-  WorkIssued work{.time = Enter(), .site = SiteWithin(work_sites_, kSitesOfOtherWork), .action = {.kind = kind}};
+  WorkIssued work{.time = Enter(),
+                  .site = SiteWithin(work_sites_, kSitesOfOtherWork),
+                  .action = {.kind = kind}};
   std::optional<Hold> hold;
-  if (!probe.watcher.empty() && !probe.Obstacle()) hold.emplace(probe, streams.ContextOf(call.context), nullptr, Interest::kNone);
+  if (!probe.watcher.empty() && !probe.Obstacle())
+    hold.emplace(probe, streams.ContextOf(call.context), nullptr, Interest::kNone);
   Issue(call, nullptr, work);
   in_flight = {};
   if (hold) hold->Before(work.id, {}, Interest::kNone, nullptr);
@@ -255,14 +281,17 @@ void Recorder::NoteInRange(const std::string& name) {
 
 void Recorder::BeginSync(CUcontext context, CUevent event, const Stream* stream) {
   probe.watcher.Look(false);
-in_sync = true;
-  SyncBegan sync{.thread = ThisThread(), .time = platform::WallClock(), .event = EventId{reinterpret_cast<uintptr_t>(event)}};
+  in_sync = true;
+  SyncBegan sync{.thread = ThisThread(),
+                 .time = platform::WallClock(),
+                 .event = EventId{reinterpret_cast<uintptr_t>(event)}};
   if (stream != nullptr) sync.stream = stream->id;
   if (event == nullptr && stream == nullptr) {
     sync.context = streams.IdOf(context);
     if (!probe.watcher.empty()) {
       auto pending = std::make_unique<std::vector<PendingPtr>>(probe.watcher.In(nullptr));
-      std::erase_if(*pending, [&](const PendingPtr& p) { return p->stream->context->id != sync.context; });
+      std::erase_if(*pending,
+                    [&](const PendingPtr& p) { return p->stream->context->id != sync.context; });
       delete std::exchange(pending_at_sync, pending.release());
     }
   }
@@ -270,17 +299,22 @@ in_sync = true;
 }
 
 void Recorder::EndSync(CUresult result) {
-if (!std::exchange(in_sync, false)) return;
+  if (!std::exchange(in_sync, false)) return;
   const std::unique_ptr<std::vector<PendingPtr>> pending(std::exchange(pending_at_sync, nullptr));
   probe.watcher.Look(true);
   if (pending && result == CUDA_SUCCESS) {
     for (const PendingPtr& finished : *pending) probe.watcher.Remove(finished);
   }
-  journal.Append(SyncEnded{.thread = ThisThread(), .time = platform::WallClock(), .error = static_cast<uint32_t>(result)});
+  journal.Append(SyncEnded{.thread = ThisThread(),
+                           .time = platform::WallClock(),
+                           .error = static_cast<uint32_t>(result)});
 }
 
 void Recorder::Allocate(const Call& call, Address address, uint64_t size, MemoryKind kind) {
-  allocations.Add({.address = address, .size = size, .kind = kind, .site = SiteWithin(allocation_sites_, kSitesOfAllocations)},
+  allocations.Add({.address = address,
+                   .size = size,
+                   .kind = kind,
+                   .site = SiteWithin(allocation_sites_, kSitesOfAllocations)},
                   call.context);
 }
 

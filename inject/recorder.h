@@ -63,8 +63,8 @@ class Recorder {
   void BeginWork(const Call& call, CUstream stream_handle, const Action& action, uint64_t gate = 0,
                  std::optional<Condition> condition = std::nullopt);
   void EndWork(const Call& call);
-// Lets go of this thread's hold, once recording has stopped.
-static void Abandon();
+  // Lets go of this thread's hold, once recording has stopped.
+  static void Abandon();
 
   void Marker(const Call& call, WorkKind kind);
   // For a call that range replay may refuse.
@@ -81,7 +81,9 @@ static void Abandon();
   void Free(Address address, uint64_t size = 0);
   void ContextDestroying(CUcontext context);
 
-  Stream& StreamOf(const Call& call, CUstream handle) { return streams.Find(call.context, handle, call.per_thread); }
+  Stream& StreamOf(const Call& call, CUstream handle) {
+    return streams.Find(call.context, handle, call.per_thread);
+  }
 
   const Driver& driver;
   journal::Writer& journal;
@@ -99,7 +101,7 @@ static void Abandon();
   Time Enter();
   void Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject);
   void Issue(const Call& call, Stream* stream, WorkIssued& work);
-bool NeedsHoldToTell(const Action& action) const;
+  bool NeedsHoldToTell(const Action& action) const;
   SiteId SiteWithin(std::atomic<uint32_t>& taken, uint32_t quota);
 
   Sites& sites_;

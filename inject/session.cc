@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "common/journal/writer.h"
 #include "common/options/options.h"
@@ -58,7 +59,8 @@ absl::Status Session::OpenAt(const std::string& path) {
   journal_ = std::move(*journal);
   verdict_path_ = path;
   // An earlier run's verdict must not stand beside this run's journal.
-  if (std::error_code error; std::filesystem::is_regular_file(std::filesystem::symlink_status(path, error))) {
+  if (std::error_code error;
+      std::filesystem::is_regular_file(std::filesystem::symlink_status(path, error))) {
     std::filesystem::remove(path, error);
   }
   return absl::OkStatus();
@@ -78,7 +80,8 @@ bool Session::Open() {
   absl::Status status = taken ? absl::AlreadyExistsError("") : OpenAt(wanted);
   if (absl::IsAlreadyExists(status)) status = OpenAt(WithProcessId(wanted, pid));
   if (!status.ok()) {
-    const std::string problem = absl::StrCat("cannot write ", JournalPath(wanted), ": ", status.message());
+    const std::string problem =
+        absl::StrCat("cannot write ", JournalPath(wanted), ": ", status.message());
     const absl::StatusOr<std::string> spare = platform::MakeTemporaryFile("replaycheck-");
     if (!spare.ok() || !OpenAt(*spare).ok()) {
       report::Complain(problem + "; the program runs unchecked");
@@ -97,13 +100,13 @@ absl::Status Session::StartSource() {
   int version = 0;
   driver_.driver_get_version(&version);
   recorder_.emplace(options_, driver_, *journal_, sites_);
-  recorder_->probe.threads.BeforeToolStarts();
+  platform::BeginToolThreads();
+  const absl::Cleanup end = platform::EndToolThreads;
   const absl::StatusOr<Cupti> cupti = Cupti::Load(options_.cupti, version);
-  journal_->Append(Versions{.driver = static_cast<uint32_t>(version), .cupti = cupti.ok() ? cupti->version : 0});
+  journal_->Append(
+      Versions{.driver = static_cast<uint32_t>(version), .cupti = cupti.ok() ? cupti->version : 0});
   if (!cupti.ok()) return cupti.status();
-  absl::Status status = source_.emplace(*cupti, *recorder_).Start();
-  recorder_->probe.threads.AfterToolStarts();
-  return status;
+  return source_.emplace(*cupti, *recorder_).Start();
 }
 
 void Session::Start(NvtxReach nvtx) {
@@ -136,7 +139,8 @@ void Session::Finish() {
     });
     const std::future<void> flushed = flush->get_future();
     platform::StartQuietThread([flush] { (*flush)(); }).detach();
-    if (flushed.wait_for(kFlushPatience) != std::future_status::ready) journal_->Stop("CUPTI did not hand over its last times");
+    if (flushed.wait_for(kFlushPatience) != std::future_status::ready)
+      journal_->Stop("CUPTI did not hand over its last times");
   }
   journal_->Stop();
   report::Publish(follower_->Finish(), verdict_path_, options_.quiet);
@@ -146,7 +150,9 @@ void AtExit() {
   try {
     if (Session* current = session.exchange(nullptr)) current->Finish();
   } catch (const std::exception&) {
-    platform::Write(platform::Output::kError, "replaycheck: no verdict could be made; try `replaycheck report` on the journal\n");
+    platform::Write(
+        platform::Output::kError,
+        "replaycheck: no verdict could be made; try `replaycheck report` on the journal\n");
   }
 }
 
@@ -169,7 +175,9 @@ void StartSession(NvtxReach nvtx) {
   current->Start(nvtx);
   session = current;
   // Registered after CUPTI has loaded, so that it runs before CUPTI's own destructors.
-  if (std::atexit(AtExit) != 0) report::Complain("cannot register for the program's exit; use `replaycheck report` on the journal");
+  if (std::atexit(AtExit) != 0)
+    report::Complain(
+        "cannot register for the program's exit; use `replaycheck report` on the journal");
 }
 
 }  // namespace replaycheck::inject

@@ -18,18 +18,27 @@ bool IsCuda(const platform::SourceFrame& frame) {
   const std::string library = std::filesystem::path(frame.library).filename().string();
   const std::string file = std::filesystem::path(frame.file).filename().string();
   const std::string_view function = frame.function;
-  const bool runtime_call = function.size() > 4 && function.starts_with("cuda") && function[4] >= 'A' && function[4] <= 'Z';
-  return library.starts_with("libcuda.") || library.starts_with("libcudart") || library.starts_with("libcupti") ||
-         runtime_call || function.starts_with("libcudart_static") || function.starts_with("__cudart") ||
-         absl::StrContains(frame.function, "cudaLaunchKernel") || file.starts_with("cuda_runtime") ||
-         file == "device_functions.h" || file.ends_with(".stub.c") || absl::StrContains(frame.function, "__device_stub_");
+  const bool runtime_call = function.size() > 4 && function.starts_with("cuda") &&
+                            function[4] >= 'A' && function[4] <= 'Z';
+  return library.starts_with("libcuda.") || library.starts_with("libcudart") ||
+         library.starts_with("libcupti") || runtime_call ||
+         function.starts_with("libcudart_static") || function.starts_with("__cudart") ||
+         absl::StrContains(frame.function, "cudaLaunchKernel") ||
+         file.starts_with("cuda_runtime") || file == "device_functions.h" ||
+         file.ends_with(".stub.c") || absl::StrContains(frame.function, "__device_stub_");
+}
+
+// A caller's own frame can be missing after a tail call, which leaves std::function's on top.
+bool IsStandardLibrary(const platform::SourceFrame& frame) {
+  return absl::StrContains(frame.file, "/include/c++/");
 }
 
 // nvcc gives each kernel a host function of the same name, which only calls the stub.
 bool IsHostTwin(const std::string& function, const std::string& stub) {
   const size_t at = stub.find(kStub);
   if (at == std::string::npos || function.empty()) return false;
-  const std::string_view name = std::string_view(function).substr(function.starts_with("_Z") ? 1 : 0);
+  const std::string_view name =
+      std::string_view(function).substr(function.starts_with("_Z") ? 1 : 0);
   return stub.find(name, at + kStub.size()) != std::string::npos;
 }
 
@@ -57,10 +66,13 @@ SiteLocated Sites::Locate(SiteId id) {
     for (const platform::SourceFrame& frame : symboliser_.Resolve(address)) {
       if (absl::StrContains(frame.function, "__device_stub_")) stub = frame.function;
       if (frame.library == own || (frame.function.empty() && frame.file.empty()) || IsCuda(frame) ||
-          IsHostTwin(frame.function, stub)) {
+          IsStandardLibrary(frame) || IsHostTwin(frame.function, stub)) {
         continue;
       }
-      return {.id = id, .file = frame.file, .line = frame.line, .function = platform::Demangle(frame.function)};
+      return {.id = id,
+              .file = frame.file,
+              .line = frame.line,
+              .function = platform::Demangle(frame.function)};
     }
   }
   return {.id = id};

@@ -26,7 +26,8 @@ Context& Streams::ContextOf(CUcontext context) {
     driver_.device_get_name(name.data(), name.size() - 1, device);
     driver_.device_get_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     driver_.device_get_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    driver_.device_get_attribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device);
+    driver_.device_get_attribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                                 device);
   }
   const std::scoped_lock lock(mutex_);
   Context*& known = contexts_[context];
@@ -82,7 +83,8 @@ Stream& Streams::Find(CUcontext context, CUstream handle, bool per_thread_defaul
   StreamKind kind = StreamKind::kNonBlocking;
   if (handle == CU_STREAM_LEGACY) kind = StreamKind::kLegacy;
   if (handle == CU_STREAM_PER_THREAD) kind = StreamKind::kPerThread;
-  cached = {.context = context, .stream = found != streams_.end() ? found->second : &Add(owner, handle, kind)};
+  cached = {.context = context,
+            .stream = found != streams_.end() ? found->second : &Add(owner, handle, kind)};
   return *cached.stream;
 }
 

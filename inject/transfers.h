@@ -20,7 +20,8 @@ inline void AddTouch(Action& action, Address address, uint64_t size, Uses uses) 
   }
 }
 
-inline void AddRows(Action& action, Address address, uint64_t width, uint64_t pitch, uint64_t rows, Uses uses) {
+inline void AddRows(Action& action, Address address, uint64_t width, uint64_t pitch, uint64_t rows,
+                    Uses uses) {
   if (rows == 0) return;
   const bool gaps = rows > 1 && pitch != width;
   AddTouch(action, address, ((rows - 1) * pitch) + width, uses | (gaps ? kStrided : 0));
@@ -49,9 +50,13 @@ Action PitchedCopy(const Copy& copy) {
     }
   }
   Action action{.kind = WorkKind::kCopy};
-  AddRows(action, StartOf(copy.dstMemoryType, copy.dstHost, copy.dstDevice, (target_row * copy.dstPitch) + copy.dstXInBytes),
+  AddRows(action,
+          StartOf(copy.dstMemoryType, copy.dstHost, copy.dstDevice,
+                  (target_row * copy.dstPitch) + copy.dstXInBytes),
           copy.WidthInBytes, copy.dstPitch, target_rows, kWrites | slices);
-  AddRows(action, StartOf(copy.srcMemoryType, copy.srcHost, copy.srcDevice, (source_row * copy.srcPitch) + copy.srcXInBytes),
+  AddRows(action,
+          StartOf(copy.srcMemoryType, copy.srcHost, copy.srcDevice,
+                  (source_row * copy.srcPitch) + copy.srcXInBytes),
           copy.WidthInBytes, copy.srcPitch, source_rows, kReads | slices);
   return action;
 }
@@ -69,9 +74,11 @@ inline Action MemoryOperations(const CUstreamBatchMemOpParams* operations, unsig
     const CUstreamBatchMemOpType type = operations[i].operation;
     if (type == CU_STREAM_MEM_OP_WAIT_VALUE_32 || type == CU_STREAM_MEM_OP_WAIT_VALUE_64) {
       action.kind = WorkKind::kWaitValue;
-      AddTouch(action, operations[i].waitValue.address, type == CU_STREAM_MEM_OP_WAIT_VALUE_64 ? 8 : 4, kPolls | kStrong);
+      AddTouch(action, operations[i].waitValue.address,
+               type == CU_STREAM_MEM_OP_WAIT_VALUE_64 ? 8 : 4, kPolls | kStrong);
     } else if (type == CU_STREAM_MEM_OP_WRITE_VALUE_32 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64) {
-      AddTouch(action, operations[i].writeValue.address, type == CU_STREAM_MEM_OP_WRITE_VALUE_64 ? 8 : 4, kWrites | kStrong);
+      AddTouch(action, operations[i].writeValue.address,
+               type == CU_STREAM_MEM_OP_WRITE_VALUE_64 ? 8 : 4, kWrites | kStrong);
     }
   }
   return action;

@@ -4,10 +4,12 @@ replaycheck_cuda_program(zoo debug zoo/zoo.cu -G ${zoo_flags})
 replaycheck_cuda_program(zoo variations zoo/variations.cu -O2 -lineinfo ${zoo_flags})
 replaycheck_cuda_program(zoo api_tour gpu/api_tour.cu -O2 --default-stream per-thread ${zoo_flags})
 
-add_executable(dump_journal support/dump_journal.cc)
-target_link_libraries(dump_journal PRIVATE replaycheck_common nlohmann_json::nlohmann_json)
-target_compile_options(dump_journal PRIVATE -O0)
-replaycheck_seal(dump_journal)
+foreach(tool dump_code dump_journal)
+  add_executable(${tool} support/${tool}.cc)
+  target_link_libraries(${tool} PRIVATE replaycheck_common nlohmann_json::nlohmann_json)
+  target_compile_options(${tool} PRIVATE -O0)
+  replaycheck_seal(${tool})
+endforeach()
 
 find_program(REPLAYCHECK_NVDISASM nvdisasm HINTS "${nvcc_folder}")
 set(cubin_folder "${CMAKE_CURRENT_BINARY_DIR}/cubins")
@@ -20,3 +22,21 @@ endforeach()
 add_custom_target(cubins ALL DEPENDS ${cubins})
 
 add_subdirectory(fakes)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cc)
+add_executable(unit_tests ${unit_tests})
+target_link_libraries(unit_tests PRIVATE replaycheck_common Catch2::Catch2WithMain)
+target_compile_definitions(unit_tests PRIVATE CUBIN_FOLDER="${cubin_folder}")
+target_compile_options(unit_tests PRIVATE -O0)
+add_dependencies(unit_tests cubins)
+add_test(NAME unit COMMAND unit_tests)
+
+find_program(REPLAYCHECK_PYTHON python3 REQUIRED)
+file(GLOB python_tests CONFIGURE_DEPENDS integration/test_*.py gpu/test_*.py)
+foreach(path ${python_tests})
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${path}")
+  add_test(NAME ${name} COMMAND "${REPLAYCHECK_PYTHON}" -B -m pytest -q "${path}")
+  # A file of which every test was skipped shows as skipped.
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "
+    ENVIRONMENT "REPLAYCHECK_BUILD=${PROJECT_BINARY_DIR};NVDISASM=${REPLAYCHECK_NVDISASM}")
+endforeach()

@@ -17,8 +17,8 @@ int Explain(const std::string& id) {
   for (const report::RuleText& rule : report::RuleTexts()) {
     if (id.empty()) absl::StrAppendFormat(&text, "%-24s %s\n", rule.id, rule.what);
     if (id != rule.id) continue;
-    text = absl::StrFormat("%s\n\n%s\n\nUnder ncu: %s\n\nEvidence: %s\n\nWay out: %s\n", rule.id, rule.what,
-                           rule.under_ncu, rule.evidence, rule.way_out);
+    text = absl::StrFormat("%s\n\n%s\n\nUnder ncu: %s\n\nEvidence: %s\n\nWay out: %s\n", rule.id,
+                           rule.what, rule.under_ncu, rule.evidence, rule.way_out);
   }
   if (text.empty()) {
     report::Complain("there is no rule named " + id + "; `replaycheck explain` lists them");

@@ -25,7 +25,9 @@ std::vector<std::string> TakeProgram(const CLI::App& run, std::vector<std::strin
 }
 
 int Main(std::vector<std::string> words) {
-  CLI::App app("Finds what would hang or go wrong under Nsight Compute (ncu), from one ordinary run.", "replaycheck");
+  CLI::App app(
+      "Finds what would hang or go wrong under Nsight Compute (ncu), from one ordinary run.",
+      "replaycheck");
   app.set_version_flag("--version", "replaycheck " REPLAYCHECK_VERSION);
   app.footer("`run` can be left out: replaycheck [options] -- PROGRAM [ARGUMENT...]");
   app.require_subcommand(1);
@@ -39,8 +41,11 @@ int Main(std::vector<std::string> words) {
     platform::Write(platform::Output::kError, app.help());
     return kExitUsage;
   }
-  const bool names_command = !app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); }).empty();
-  if (!names_command && app.get_option_no_throw(words[0]) == nullptr) words.insert(words.begin(), "run");
+  const bool names_command =
+      !app.get_subcommands([&](CLI::App* command) { return command->check_name(words[0]); })
+           .empty();
+  if (!names_command && app.get_option_no_throw(words[0]) == nullptr)
+    words.insert(words.begin(), "run");
   if (words[0] == "run") program = TakeProgram(*app.get_subcommand("run"), words);
   try {
     std::ranges::reverse(words);

@@ -28,7 +28,8 @@ struct Request {
 std::vector<std::string> JournalsAt(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) {
-    return {path.ends_with(".json") || fs::exists(JournalPath(path), error) ? JournalPath(path) : path};
+    return {path.ends_with(".json") || fs::exists(JournalPath(path), error) ? JournalPath(path)
+                                                                            : path};
   }
   std::vector<std::string> journals;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
@@ -59,12 +60,15 @@ int Report(const Request& request) {
       statuses.insert(kExitUsage);
       continue;
     }
-    if (verdict->answer != Answer::kSafe) statuses.insert(verdict->answer == Answer::kUnsafe ? kExitUnsafe : kExitInconclusive);
+    if (verdict->answer != Answer::kSafe)
+      statuses.insert(verdict->answer == Answer::kUnsafe ? kExitUnsafe : kExitInconclusive);
     if (request.format == "json") {
       platform::Write(kOut, report::Json(*verdict));
       continue;
     }
-    if (journals.size() > 1) platform::Write(kOut, absl::StrCat(&journal == journals.data() ? "" : "\n", "==> ", report::ForTerminal(journal), "\n"));
+    if (journals.size() > 1)
+      platform::Write(kOut, absl::StrCat(&journal == journals.data() ? "" : "\n", "==> ",
+                                         report::ForTerminal(journal), "\n"));
     platform::Write(kOut, report::FullText(*verdict, report::WantsColour(kOut)));
   }
   for (const int status : {kExitUsage, kExitUnsafe, kExitInconclusive}) {
@@ -78,9 +82,14 @@ int Report(const Request& request) {
 void AddReport(CLI::App& app, int& status) {
   CLI::App* command = app.add_subcommand("report", "Print the verdict of a saved or live journal");
   const auto request = std::make_shared<Request>();
-  command->add_option("PATH", request->paths, "A journal, the verdict beside one, or a folder of them")->required();
-  command->add_option("--format", request->format, "How to print it")->check(CLI::IsMember({"text", "json"}))->capture_default_str();
-  command->footer("Exit status: 0 safe, 1 unsafe, 2 wrong usage or unreadable input, 3 inconclusive.");
+  command
+      ->add_option("PATH", request->paths, "A journal, the verdict beside one, or a folder of them")
+      ->required();
+  command->add_option("--format", request->format, "How to print it")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  command->footer(
+      "Exit status: 0 safe, 1 unsafe, 2 wrong usage or unreadable input, 3 inconclusive.");
   command->callback([request, &status] { status = Report(*request); });
 }
 

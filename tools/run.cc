@@ -25,23 +25,32 @@ constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
 
 absl::Status Inject() {
-  const fs::path library = fs::path(platform::ExecutablePath()).parent_path().parent_path() / "lib" / "libreplaycheck.so";
+  const fs::path library = fs::path(platform::ExecutablePath()).parent_path().parent_path() /
+                           "lib" / "libreplaycheck.so";
   if (std::error_code error; !fs::exists(library, error)) {
-    return absl::NotFoundError(absl::StrCat("cannot find ", library.string(), ", which belongs beside this command"));
+    return absl::NotFoundError(
+        absl::StrCat("cannot find ", library.string(), ", which belongs beside this command"));
   }
-  const std::string other = platform::GetVariable("CUDA_INJECTION64_PATH").value_or(library.string());
+  const std::string other =
+      platform::GetVariable("CUDA_INJECTION64_PATH").value_or(library.string());
   if (fs::path(other).filename() != library.filename()) {
-    report::Complain(absl::StrCat("CUDA_INJECTION64_PATH names ", other, ", which is left out of this run"));
+    report::Complain(
+        absl::StrCat("CUDA_INJECTION64_PATH names ", other, ", which is left out of this run"));
   }
   platform::SetVariable("CUDA_INJECTION64_PATH", library.string());
-  if (!platform::GetVariable("NVTX_INJECTION64_PATH")) platform::SetVariable("NVTX_INJECTION64_PATH", library.string());
+  if (!platform::GetVariable("NVTX_INJECTION64_PATH"))
+    platform::SetVariable("NVTX_INJECTION64_PATH", library.string());
   return absl::OkStatus();
 }
 
 // The library writes nothing for a program that never starts CUDA.
-void PublishNothingSeen(const std::vector<std::string>& program, const platform::ChildResult& child, const Options& options) {
+void PublishNothingSeen(const std::vector<std::string>& program, const platform::ChildResult& child,
+                        const Options& options) {
   model::Model model;
-  model.Apply(RunStarted{.version = REPLAYCHECK_VERSION, .command = program, .pid = child.pid, .probe = options.probe});
+  model.Apply(RunStarted{.version = REPLAYCHECK_VERSION,
+                         .command = program,
+                         .pid = child.pid,
+                         .probe = options.probe});
   model.Apply(RunEnded{});
   report::Publish(Judge(model, {"no kernel was seen, as the program never started CUDA"}),
                   ExpandOutput(options.output, child.pid).value_or(options.output), options.quiet);
@@ -56,7 +65,8 @@ bool Conclude(const std::vector<std::string>& paths, const Options& options, boo
     if (written && !need_answer) continue;
     const absl::StatusOr<Verdict> verdict = JudgeJournal(JournalPath(path));
     if (!verdict.ok()) {
-      report::Complain(absl::StrCat("cannot read ", JournalPath(path), ": ", verdict.status().message()));
+      report::Complain(
+          absl::StrCat("cannot read ", JournalPath(path), ": ", verdict.status().message()));
       continue;
     }
     if (!written && !verdict->run.ended) report::Publish(*verdict, path, options.quiet);
@@ -84,8 +94,9 @@ int Run(const std::vector<std::string>& program, bool fail_on_unsafe) {
   if (index.ok()) {
     platform::SetVariable(kIndexVariable, *index);
   } else {
-    report::Complain(absl::StrCat("cannot make a temporary file: ", index.status().message(),
-                                  "; a process that is killed will leave a journal but no verdict"));
+    report::Complain(
+        absl::StrCat("cannot make a temporary file: ", index.status().message(),
+                     "; a process that is killed will leave a journal but no verdict"));
   }
 
   const absl::StatusOr<platform::ChildResult> child = platform::RunChild(program);
@@ -93,7 +104,8 @@ int Run(const std::vector<std::string>& program, bool fail_on_unsafe) {
     report::Complain(absl::StrCat("cannot run ", program[0], ": ", child.status().message()));
     return absl::IsNotFound(child.status()) ? kExitNotFound : kExitCannotRun;
   }
-  if (!child->signal.empty()) report::Complain(absl::StrCat(program[0], " was ended by a signal: ", child->signal));
+  if (!child->signal.empty())
+    report::Complain(absl::StrCat(program[0], " was ended by a signal: ", child->signal));
   if (!index.ok()) return child->status;
   const std::vector<std::string> paths = ReadIndex(*index);
   if (paths.empty()) PublishNothingSeen(program, *child, options);
@@ -105,11 +117,14 @@ int Run(const std::vector<std::string>& program, bool fail_on_unsafe) {
 void AddOption(CLI::App& command, const OptionSpec& spec) {
   const std::string help = absl::StrCat(spec.help, " [", spec.variable, "]");
   if (spec.argument == nullptr) {
-    command.add_flag_callback(spec.flag, [&spec] { platform::SetVariable(spec.variable, spec.switched); }, help);
+    command.add_flag_callback(
+        spec.flag, [&spec] { platform::SetVariable(spec.variable, spec.switched); }, help);
     return;
   }
   command
-      .add_option_function<std::string>(spec.flag, [&spec](const std::string& text) { platform::SetVariable(spec.variable, text); }, help)
+      .add_option_function<std::string>(
+          spec.flag,
+          [&spec](const std::string& text) { platform::SetVariable(spec.variable, text); }, help)
       ->type_name(spec.argument)
       ->check([&spec](const std::string& text) {
         Options ignored;
@@ -123,9 +138,10 @@ void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status)
   CLI::App* command = app.add_subcommand("run", "Run a program once, and write its verdict");
   command->usage("replaycheck [run] [options] -- PROGRAM [ARGUMENT...]");
   for (const OptionSpec& spec : OptionSpecs()) AddOption(*command, spec);
-  const CLI::Option* fail_on = command->add_option("--fail-on", "Exit with 1 if the program succeeds and is unsafe")
-                                   ->type_name("WHAT")
-                                   ->check(CLI::IsMember({"unsafe"}));
+  const CLI::Option* fail_on =
+      command->add_option("--fail-on", "Exit with 1 if the program succeeds and is unsafe")
+          ->type_name("WHAT")
+          ->check(CLI::IsMember({"unsafe"}));
   command->callback([&program, &status, fail_on] { status = Run(program, fail_on->count() != 0); });
 }
 

@@ -7,7 +7,8 @@
 namespace replaycheck::code {
 namespace {
 
-// Two small integers side by side can look like a pointer, but like a smaller one than any real one.
+// Two small integers side by side can look like a pointer, but like a smaller one than any real
+// one.
 constexpr Address kLowestPointer = 0x10000;
 constexpr Address kLowestGuess = Address{1} << 32U;
 constexpr Address kHighestPointer = Address{1} << 57U;
@@ -26,7 +27,8 @@ struct Result {
 
 class Evaluator {
  public:
-  Evaluator(const KernelCode& code, const Binding& binding, bool reads = true) : code_(code), binding_(binding), reads_(reads) {}
+  Evaluator(const KernelCode& code, const Binding& binding, bool reads = true)
+      : code_(code), binding_(binding), reads_(reads) {}
 
   // NOLINTNEXTLINE(misc-no-recursion): formulas are at most three deep.
   Result Evaluate(const Formula& formula) const {
@@ -39,7 +41,8 @@ class Evaluator {
         continue;
       }
       result.low += static_cast<uint32_t>(*value) * static_cast<uint32_t>(term.scale);
-      const bool wide = term.wide || term.kind == Term::Kind::kGlobal || term.kind == Term::Kind::kLoad;
+      const bool wide =
+          term.wide || term.kind == Term::Kind::kGlobal || term.kind == Term::Kind::kLoad;
       if (wide && term.scale == 1 && *value >= kLowestPointer && *value < kHighestPointer) {
         result.base = std::max(result.base, *value);
       }
@@ -87,7 +90,7 @@ class Evaluator {
 
   const KernelCode& code_;
   const Binding& binding_;
-bool reads_;
+  bool reads_;
 };
 
 Touch ToTouch(const Access& access, const Result& address) {
@@ -115,25 +118,29 @@ void MarkSelfWritten(Touches& touches, std::span<const Address> bases) {
 void Bind(const KernelCode& code, const Binding& binding, Action& action) {
   const Evaluator evaluator(code, binding);
   const Evaluator without_reads(code, binding, false);
-action.touches.clear();
+  action.touches.clear();
   action.flags &= ~(kHiddenPolls | kHiddenWrites);
   if (code.hidden_polls) action.flags |= kHiddenPolls;
   if (code.hidden_writes) action.flags |= kHiddenWrites;
   std::array<Address, kMaxTouches> bases{};
-for (const Access& access : code.accesses) {
+  for (const Access& access : code.accesses) {
     const bool worth_reading = (access.uses & (kPolls | kWrites)) != 0;
-const Result address = (worth_reading ? evaluator : without_reads).Evaluate(access.address);
+    const Result address = (worth_reading ? evaluator : without_reads).Evaluate(access.address);
     if (address.base >= ((access.uses & kGuessed) != 0 ? kLowestGuess : kLowestPointer)) {
       bases[action.touches.size()] = address.base;
-action.touches.push_back(ToTouch(access, address));
+      action.touches.push_back(ToTouch(access, address));
     } else if (address.hidden) {
       if ((access.uses & kPolls) != 0) action.flags |= kHiddenPolls;
-      if ((access.uses & kWrites) != 0) action.flags |= kHiddenWrites; } }
-if (code.waits) MarkSelfWritten(action.touches, bases); }
+      if ((access.uses & kWrites) != 0) action.flags |= kHiddenWrites;
+    }
+  }
+  if (code.waits) MarkSelfWritten(action.touches, bases);
+}
 
 bool LoadsPointers(const KernelCode& code) {
   return std::ranges::any_of(code.accesses, [](const Access& access) {
-    return (access.uses & (kPolls | kWrites)) != 0 && std::ranges::count(access.address.terms, Term::Kind::kLoad, &Term::kind) != 0;
+    return (access.uses & (kPolls | kWrites)) != 0 &&
+           std::ranges::count(access.address.terms, Term::Kind::kLoad, &Term::kind) != 0;
   });
 }
 
@@ -145,7 +152,8 @@ std::vector<KnownStore> KnownStores(const KernelCode& code, const Binding& bindi
     const Result address = evaluator.Evaluate(access.address);
     const Result value = evaluator.Evaluate(*access.value);
     if (address.base == 0 || !address.exact || !value.exact) continue;
-    stores.push_back({.touch = ToTouch(access, address), .value = value.low, .certain = access.certain});
+    stores.push_back(
+        {.touch = ToTouch(access, address), .value = value.low, .certain = access.certain});
   }
   return stores;
 }

@@ -114,14 +114,15 @@ absl::Status Cubin::ReadSymbols() {
     const std::string_view entry = table->contents.substr(at);
     const bool function = (At<uint8_t>(entry, 4) & 0xfU) == 2;
     const uint32_t section = At<uint16_t>(entry, 6);
-    const bool shared = section < sections_.size() && sections_[section].name.find(".shared") != std::string_view::npos;
+    const bool shared = section < sections_.size() &&
+                        sections_[section].name.find(".shared") != std::string_view::npos;
     const Symbol symbol{.name = StringAt(names, At<uint32_t>(entry, 0)),
                         .section = section,
                         .value = At<uint64_t>(entry, 8),
                         .size = At<uint64_t>(entry, 16),
                         .function = function,
                         .kernel = function && (At<uint8_t>(entry, 5) & 0x10U) != 0,
- .shared = shared};
+                        .shared = shared};
     if (symbol.kernel && symbol.section != 0) kernels_[symbol.name] = symbols_.size();
     symbols_.push_back(symbol);
   }

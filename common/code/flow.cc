@@ -52,7 +52,8 @@ class Explorer {
 
   const Section& SectionOf(uint32_t index) {
     const auto [found, added] = sections_.try_emplace(index);
-    if (added) found->second = {.relocations = cubin_.RelocationsOf(index), .info = cubin_.InfoOf(index)};
+    if (added)
+      found->second = {.relocations = cubin_.RelocationsOf(index), .info = cubin_.InfoOf(index)};
     return found->second;
   }
 
@@ -169,9 +170,9 @@ Flow JoinIntoBlocks(const std::vector<Node>& nodes) {
   std::vector<uint32_t> block_of(nodes.size());
   std::vector<uint32_t> tails;
   for (const uint32_t node : ReversePostorder(nodes)) {
-    const bool follows = !tails.empty() && nodes[node].incoming == 1 &&
-                         nodes[tails.back()].next.size() == 1 && nodes[tails.back()].next[0] == node &&
-                         nodes[tails.back()].step.instruction.op != Op::kExit;
+    const bool follows =
+        !tails.empty() && nodes[node].incoming == 1 && nodes[tails.back()].next.size() == 1 &&
+        nodes[tails.back()].next[0] == node && nodes[tails.back()].step.instruction.op != Op::kExit;
     if (!follows) {
       flow.blocks.push_back({.first = static_cast<uint32_t>(flow.steps.size())});
       tails.emplace_back();

@@ -95,7 +95,8 @@ class Decoder {
   }
 
   Instruction Run() {
-    out_.predicates_in[0] = Predicate(12, uniform_ && opcode_ != kR2urSm90 && !Is({kVote | kUniformBit}));
+    out_.predicates_in[0] =
+        Predicate(12, uniform_ && opcode_ != kR2urSm90 && !Is({kVote | kUniformBit}));
     out_.conditional = Bits(12, 4) != 7;
     if (opcode_ >= kFirstControl && opcode_ <= kLastControl) {
       Control();
@@ -132,7 +133,8 @@ class Decoder {
   }
   Operand RegOperand(unsigned first, bool uniform) const {
     const Register reg = Reg(first, uniform);
-    return {.kind = reg == kNoRegister ? Operand::Kind::kZero : Operand::Kind::kRegister, .reg = reg};
+    return {.kind = reg == kNoRegister ? Operand::Kind::kZero : Operand::Kind::kRegister,
+            .reg = reg};
   }
   Operand ConstantOperand(int64_t offset) const {
     return {.kind = Operand::Kind::kConstant,
@@ -405,7 +407,8 @@ class Decoder {
     // Without a uniform register, the generic forms have a 32-bit offset and keep data in bit 64.
     const bool long_offset = Is({kLd, kSt}) && !Bit(91);
     const bool new_atomic = sm_ >= 100 && out_.op == Op::kAtomic;
-out_.offset = static_cast<int32_t>(long_offset ? Signed(32, 32) : Signed(40, new_atomic ? 23 : 24));
+    out_.offset =
+        static_cast<int32_t>(long_offset ? Signed(32, 32) : Signed(40, new_atomic ? 23 : 24));
     if (long_offset && opcode_ == kSt) out_.b = RegOperand(64, false);
     // From sm_80 the uniform register is most often a cache descriptor, and no part of the address.
     const bool descriptor = new_atomic || (sm_ >= 80 && Bit(out_.op == Op::kAtomic ? 71 : 76));

@@ -200,11 +200,13 @@ class Interpreter {
       std::fill(&state_.registers[3], &state_.registers[16], ValueId::kData);
     } else {
       const ValueId other = values_.Unknown(values_.Unknown(a, b), values_.Unknown(c, condition));
-      const bool pair = instruction.op == Op::kMove && instruction.b.kind != Operand::Kind::kImmediate;
+      const bool pair =
+          instruction.op == Op::kMove && instruction.b.kind != Operand::Kind::kImmediate;
       const ValueId upper = pair ? Get(instruction.b.reg + 1) : other;
       Set(instruction, instruction.result, Compute(instruction, a, b, c, other));
       if (instruction.result_words == 2) Set(instruction, instruction.result + 1, upper);
-      for (const Register predicate : instruction.predicates_out) Set(instruction, predicate, other);
+      for (const Register predicate : instruction.predicates_out)
+        Set(instruction, predicate, other);
     }
   }
 

@@ -45,7 +45,8 @@ bool AnyCalleeCouldWait(const Cubin& cubin) {
 }
 
 void GuessFromArguments(KernelCode& code) {
-  const Uses uses = kGuessed | (code.hidden_polls ? kPolls : 0) | (code.hidden_writes ? kWrites : 0);
+  const Uses uses =
+      kGuessed | (code.hidden_polls ? kPolls : 0) | (code.hidden_writes ? kWrites : 0);
   if (uses == kGuessed) return;
   for (const Parameter& parameter : code.parameters) {
     if (parameter.offset % 8 != 0) continue;
@@ -101,7 +102,8 @@ class Summariser {
     code_.hidden_writes = true;
     if (!AnyCalleeCouldWait(cubin_)) return;
     code_.waits = code_.hidden_polls = true;
-    code_.opaque = callee.empty() ? "it has an indirect call" : absl::StrCat("it calls ", std::string(callee));
+    code_.opaque =
+        callee.empty() ? "it has an indirect call" : absl::StrCat("it calls ", std::string(callee));
   }
 
   void AddAccess(uint32_t step, bool polls) {
@@ -127,8 +129,8 @@ class Summariser {
       return;
     }
     code_.waits = code_.waits || polls;
-    const auto [use, added] =
-        groups_[{uses, values_.Pointers(found.address)}].try_emplace(found.address, Use{.step = step, .uses = uses});
+    const auto [use, added] = groups_[{uses, values_.Pointers(found.address)}].try_emplace(
+        found.address, Use{.step = step, .uses = uses});
     if (!added) use->second.repeated = true;
   }
 
@@ -138,8 +140,9 @@ class Summariser {
   }
 
   void Emit(const Group& group) {
-    const bool array = group.size() > kMaxWordsPerPointer ||
-                       std::ranges::any_of(group, [&](auto& use) { return !values_[use.first].exact; });
+    const bool array =
+        group.size() > kMaxWordsPerPointer ||
+        std::ranges::any_of(group, [&](auto& use) { return !values_[use.first].exact; });
     if (array) {
       ValueId common = group.begin()->first;
       for (const auto& use : group) common = values_.Join(common, use.first);

@@ -35,12 +35,14 @@ bool Values::Contains(ValueId id, Atom::Kind kind) const {
 }
 
 Value::Terms Values::Pointers(ValueId id) const {
-Value::Terms pointers;
+  Value::Terms pointers;
   std::ranges::copy_if((*this)[id].terms, std::back_inserter(pointers), [&](const auto& term) {
     const Atom& atom = atoms_[term.first];
-    return term.second == 1 && (atom.kind == Atom::Kind::kGlobal || atom.kind == Atom::Kind::kLoad ||
-                                (atom.kind == Atom::Kind::kArgument && atom.offset % 8 == 0)); });
-return pointers;
+    return term.second == 1 &&
+           (atom.kind == Atom::Kind::kGlobal || atom.kind == Atom::Kind::kLoad ||
+            (atom.kind == Atom::Kind::kArgument && atom.offset % 8 == 0));
+  });
+  return pointers;
 }
 
 int Values::Depth(ValueId id) const {
@@ -136,16 +138,19 @@ ValueId Values::Combine(Atom::Kind kind, ValueId left, ValueId right) {
       return Unknown(left, right);
     }
   }
-  return Leaf(
-      {.kind = kind, .left = left, .right = right, .depth = std::max(Depth(left), Depth(right)) + 1});
+  return Leaf({.kind = kind,
+               .left = left,
+               .right = right,
+               .depth = std::max(Depth(left), Depth(right)) + 1});
 }
 
 ValueId Values::Join(ValueId left, ValueId right) {
   if (left == right) return left;
   const Value& a = (*this)[left];
   const Value& b = (*this)[right];
-  Value both{
-      .constant = a.constant == b.constant ? a.constant : 0, .exact = false, .data = a.data || b.data};
+  Value both{.constant = a.constant == b.constant ? a.constant : 0,
+             .exact = false,
+             .data = a.data || b.data};
   std::ranges::set_intersection(a.terms, b.terms, std::back_inserter(both.terms));
   return Intern(both);
 }

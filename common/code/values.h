@@ -45,8 +45,8 @@ struct Atom {
 };
 
 struct Value {
-// Pairs of an atom's index and its factor, sorted.
-using Terms = absl::InlinedVector<std::pair<uint32_t, uint32_t>, 4>;
+  // Pairs of an atom's index and its factor, sorted.
+  using Terms = absl::InlinedVector<std::pair<uint32_t, uint32_t>, 4>;
   uint32_t constant = 0;
   bool exact = true;
   bool data = false;
@@ -84,7 +84,8 @@ class Values {
   std::vector<Value> values_;
   std::vector<Atom> atoms_;
   absl::flat_hash_map<std::tuple<uint32_t, bool, bool, Value::Terms>, ValueId> value_ids_;
-  absl::flat_hash_map<std::tuple<Atom::Kind, uint32_t, std::string_view, ValueId, ValueId>, uint32_t>
+  absl::flat_hash_map<std::tuple<Atom::Kind, uint32_t, std::string_view, ValueId, ValueId>,
+                      uint32_t>
       atom_ids_;
 };
 

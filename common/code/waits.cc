@@ -54,8 +54,9 @@ class Tracer {
 
   void Execute(uint32_t step) {
     const Instruction& instruction = flow_.steps[step].instruction;
-    bool tainted = Has(instruction.a.reg) || Has(instruction.b.reg) || Has(instruction.c.reg) ||
-                   std::ranges::any_of(instruction.predicates_in, [&](Register p) { return Has(p); });
+    bool tainted =
+        Has(instruction.a.reg) || Has(instruction.b.reg) || Has(instruction.c.reg) ||
+        std::ranges::any_of(instruction.predicates_in, [&](Register p) { return Has(p); });
     // A debug build reaches shared memory through generic addresses.
     const bool shared = !steps_[step].on_stack && !steps_[step].from_program;
     switch (instruction.op) {
@@ -89,7 +90,8 @@ class Tracer {
     for (uint32_t word = 0; word < instruction.result_words; ++word) {
       Mark(instruction, instruction.result + word, tainted);
     }
-    for (const Register predicate : instruction.predicates_out) Mark(instruction, predicate, tainted);
+    for (const Register predicate : instruction.predicates_out)
+      Mark(instruction, predicate, tainted);
   }
 
   const Flow& flow_;
@@ -124,7 +126,8 @@ std::vector<bool> BlocksThatReach(const Flow& flow, uint32_t target) {
     stack.pop_back();
     if (reaches[block]) continue;
     reaches[block] = true;
-    stack.insert(stack.end(), flow.blocks[block].previous.begin(), flow.blocks[block].previous.end());
+    stack.insert(stack.end(), flow.blocks[block].previous.begin(),
+                 flow.blocks[block].previous.end());
   }
   return reaches;
 }

@@ -99,7 +99,8 @@ bool Decode(std::string_view& bytes, T& value) {
     value = static_cast<T>(number);
     return true;
   } else if constexpr (Record<T>) {
-    return std::apply([&](auto&... fields) { return (Decode(bytes, fields) && ...); }, T::Fields(value));
+    return std::apply([&](auto&... fields) { return (Decode(bytes, fields) && ...); },
+                      T::Fields(value));
   } else {
     if constexpr (Resizable<T>) {
       uint64_t size = 0;

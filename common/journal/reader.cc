@@ -11,12 +11,13 @@ namespace replaycheck::journal {
 namespace {
 
 template <size_t... kTypes>
-bool DecodeEvent(size_t type, std::string_view payload, Event& event, std::index_sequence<kTypes...> /*types*/) {
+bool DecodeEvent(size_t type, std::string_view payload, Event& event,
+                 std::index_sequence<kTypes...> /*types*/) {
   using Decoder = bool (*)(std::string_view, Event&);
-  static constexpr std::array<Decoder, sizeof...(kTypes)> kDecoders = {
-      [](std::string_view bytes, Event& into) {
-        return Decode(bytes, into.index() == kTypes ? std::get<kTypes>(into) : into.emplace<kTypes>());
-      }...};
+  static constexpr std::array<Decoder, sizeof...(kTypes)> kDecoders = {[](std::string_view bytes,
+                                                                          Event& into) {
+    return Decode(bytes, into.index() == kTypes ? std::get<kTypes>(into) : into.emplace<kTypes>());
+  }...};
   return type < kDecoders.size() && kDecoders[type](payload, event);
 }
 
@@ -25,7 +26,8 @@ RecordHeader LoadHeader(const char* record) {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): atomic_ref needs it, and only loads.
   auto* shared = reinterpret_cast<RecordHeader*>(const_cast<char*>(record));
   const uint32_t checksum = std::atomic_ref(shared->checksum).load(std::memory_order_acquire);
-  return {.tag = std::atomic_ref(shared->tag).load(std::memory_order_relaxed), .checksum = checksum};
+  return {.tag = std::atomic_ref(shared->tag).load(std::memory_order_relaxed),
+          .checksum = checksum};
 }
 
 }  // namespace
@@ -63,7 +65,8 @@ void Reader::Read(std::string_view bytes, bool final, Visitor visit) {
       continue;
     }
     if (std::exchange(in_gap, false)) ++unfinished_;
-    if (header.size() < kWord || header.size() > kMaxRecordSize) return fail("the journal is damaged");
+    if (header.size() < kWord || header.size() > kMaxRecordSize)
+      return fail("the journal is damaged");
     if (header.size() > rest.size()) return fail("the journal is cut short");
     const std::string_view payload = rest.substr(kWord, header.size() - kWord);
     if (header.checksum == 0) {

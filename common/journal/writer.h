@@ -30,9 +30,9 @@ class Writer {
   // Takes no more events from Append. A reason, if given, is journalled as lost evidence.
   void Stop(const std::string& reason = "");
   // Stops after an internal failure. It never throws, even with no memory left.
-void StopAfter(const std::exception& failure) noexcept;
-bool failed() const { return failed_; }
-bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  void StopAfter(const std::exception& failure) noexcept;
+  bool failed() const { return failed_; }
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
   // For the few events that must follow a stop. Space is kept back for them.
   template <class T>
@@ -74,7 +74,7 @@ bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
   std::unique_ptr<platform::MappedFile> file_;
   std::atomic<bool> stopped_{false};
-std::atomic<bool> failed_{false};
+  std::atomic<bool> failed_{false};
   std::atomic<uint64_t> allocated_{0};
   std::mutex growing_;
   // The top bit is set once the file is closed.

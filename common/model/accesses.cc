@@ -11,13 +11,15 @@ constexpr size_t kMaxTransfers = 128;
 constexpr size_t kMaxAddressesInCopy = 64;
 
 // Volatile and atomic accesses are meant to race.
-bool Plain(const Touch& touch) { return !touch.Has(kStrong | kAtomic | kPolls | kGuessed | kStrided); }
+bool Plain(const Touch& touch) {
+  return !touch.Has(kStrong | kAtomic | kPolls | kGuessed | kStrided);
+}
 
 }  // namespace
 
 void Accesses::Add(const WorkPtr& work) {
-  while (!transfers_.empty() &&
-         (transfers_.size() > kMaxTransfers || order_.Complete(transfers_.front().work->position))) {
+  while (!transfers_.empty() && (transfers_.size() > kMaxTransfers ||
+                                 order_.Complete(transfers_.front().work->position))) {
     transfers_.pop_front();
   }
   if (kernels_.size() > kMaxAddresses) {
@@ -65,7 +67,8 @@ void Accesses::AddTransfer(const WorkPtr& work, const Touch& touch) {
 void Accesses::Compare(const Use& earlier, const WorkPtr& work, const Touch& touch) {
   const Work& other = *earlier.work;
   if (other.position.stream == work->position.stream || other.gated || work->gated ||
-      !Plain(earlier.touch) || !Plain(touch) || (!earlier.touch.Has(kWrites) && !touch.Has(kWrites)) ||
+      !Plain(earlier.touch) || !Plain(touch) ||
+      (!earlier.touch.Has(kWrites) && !touch.Has(kWrites)) ||
       order_.Precedes(other.position, work->position.stream)) {
     return;
   }
@@ -76,7 +79,7 @@ void Accesses::Compare(const Use& earlier, const WorkPtr& work, const Touch& tou
               .first_touch = earlier.touch,
               .place = memory_.PlaceOf(kernel_side.address, kernel_side.size),
               .second_writes = touch.Has(kWrites),
-.host_copy = CopiesHostMemory(other) || CopiesHostMemory(*work)});
+              .host_copy = CopiesHostMemory(other) || CopiesHostMemory(*work)});
 }
 
 bool Accesses::CopiesHostMemory(const Work& work) const {
@@ -89,7 +92,8 @@ bool Accesses::CopiesHostMemory(const Work& work) const {
 std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter) const {
   std::vector<WorkPtr> writers;
   const auto consider = [&](const Use& use, const Touch& poll) {
-    if (use.touch.Has(kWrites) && use.touch.Overlaps(poll) && !order_.Complete(use.work->position) &&
+    if (use.touch.Has(kWrites) && use.touch.Overlaps(poll) &&
+        !order_.Complete(use.work->position) &&
         std::ranges::find(writers, use.work) == writers.end()) {
       writers.push_back(use.work);
     }

@@ -52,12 +52,15 @@ void Graph::FindSiblings(uint32_t waiter, const Memory& memory, Summary& summary
   follows[waiter] = true;
   SiblingWait best{.waiter = waiter};
   for (uint32_t index = waiter + 1; index < links_.size(); ++index) {
-    follows[index] = std::ranges::any_of(links_[index].after, [&](uint32_t n) { return follows[n]; });
+    follows[index] =
+        std::ranges::any_of(links_[index].after, [&](uint32_t n) { return follows[n]; });
     if (follows[index]) continue;
     const Meeting meeting = Meet((*nodes_)[waiter], (*nodes_)[index], memory);
-    // A node that writes what it polls has a lock or barrier of its own, unless a sibling shares it.
+    // A node that writes what it polls has a lock or barrier of its own, unless a sibling shares
+    // it.
     if (meeting.poll.Has(kSelfWritten) && meeting.reach < Reach::kNear) continue;
-    if (meeting.reach > best.meeting.reach) best = {.waiter = waiter, .writer = index, .meeting = meeting};
+    if (meeting.reach > best.meeting.reach)
+      best = {.waiter = waiter, .writer = index, .meeting = meeting};
   }
   if (best.meeting.reach != Reach::kNone) summary.sibling_waits.push_back(best);
 }

@@ -18,15 +18,20 @@ class Markers {
 
   // Gives the work its range.
   void Add(Work& work) {
-    if (work.kind == WorkKind::kProfilerStart && current_ == 0) current_ = ++started_;
+    if (work.kind == WorkKind::kProfilerStart && current_ == 0) {
+      current_ = ++started_;
+      last_start_ = work.As(Role::kMarker);
+    }
     work.range = current_;
     if (current_ == 0) return;
     if (IsLaunch(work.kind)) last_with_launch_ = current_;
+    if (!IsMarker(work.kind)) last_with_work_ = current_;
     if (work.kind == WorkKind::kHostFunction && host_functions_.count++ == 0) {
       host_functions_.party = work.As(Role::kCaller);
     }
     if (work.kind != WorkKind::kProfilerStop) return;
     if (last_with_launch_ == current_) ++with_launches_;
+    if (last_with_work_ != current_ && empty_.count++ == 0) empty_.party = work.As(Role::kMarker);
     current_ = 0;
   }
 
@@ -36,7 +41,10 @@ class Markers {
   }
 
   uint32_t started() const { return started_; }
-  bool left_open() const { return current_ != 0; }
+  // The start of a range that has not ended.
+  const Party* left_open() const { return current_ != 0 ? &last_start_ : nullptr; }
+  // The ends of ranges with no work at all.
+  const Seen& empty() const { return empty_; }
   // Ranges that were closed and held a launch.
   uint32_t with_launches() const { return with_launches_; }
   const std::map<std::string, Seen>& calls() const { return calls_; }
@@ -46,7 +54,10 @@ class Markers {
   uint32_t started_ = 0;
   uint32_t current_ = 0;
   uint32_t last_with_launch_ = 0;
+  uint32_t last_with_work_ = 0;
   uint32_t with_launches_ = 0;
+  Party last_start_;
+  Seen empty_;
   std::map<std::string, Seen> calls_;
   Seen host_functions_;
 };

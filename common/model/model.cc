@@ -35,17 +35,18 @@ bool Model::CanWait(const Action& action) const {
 
 void Model::On(const WorkIssued& event) {
   const Action& action = event.action;
-  const auto work = std::make_shared<Work>(Work{.id = event.id,
-                                                .kind = action.kind,
-                                                .kernel = action.kernel,
-                                                .flags = action.flags,
-                                                .touches = {action.touches.begin(), action.touches.end()},
-                                                .waits = CanWait(action),
-                                                .thread = event.thread,
-                                                .site = event.site,
-                                                .called = event.time,
-                                                .issued = event.time,
-                                                .nvtx = nvtx_.Call(event.thread, event.time)});
+  const auto work =
+      std::make_shared<Work>(Work{.id = event.id,
+                                  .kind = action.kind,
+                                  .kernel = action.kernel,
+                                  .flags = action.flags,
+                                  .touches = {action.touches.begin(), action.touches.end()},
+                                  .waits = CanWait(action),
+                                  .thread = event.thread,
+                                  .site = event.site,
+                                  .called = event.time,
+                                  .issued = event.time,
+                                  .nvtx = nvtx_.Call(event.thread, event.time)});
   latest_[event.thread] = work;
   markers_.Add(*work);
   if (IsMarker(action.kind)) return;
@@ -75,7 +76,8 @@ void Model::NoteWaiter(const WorkPtr& work) {
     for (const Touch& touch : part.touches) {
       if (!touch.Has(kPolls) || touch.Has(kGuessed)) continue;
       gates = gates || !touch.Has(kSelfWritten);
-      if (memory_.KindOf(touch.address) == MemoryKind::kIpc) CannotJudge(GapReason::kPeerMemory, work);
+      if (memory_.KindOf(touch.address) == MemoryKind::kIpc)
+        CannotJudge(GapReason::kPeerMemory, work);
     }
   });
   if (gates) gates_[work->position.stream] = work->position;
@@ -84,7 +86,8 @@ void Model::NoteWaiter(const WorkPtr& work) {
 void Model::LaunchGraph(const WorkIssued& event, const WorkPtr& work) {
   ++totals_.graph_launches;
   const auto found = graphs_.find(event.graph);
-  if (found == graphs_.end()) return CannotJudge(GapReason::kHiddenGraph, work, "its instantiation was not seen");
+  if (found == graphs_.end())
+    return CannotJudge(GapReason::kHiddenGraph, work, "its instantiation was not seen");
   Graph& graph = found->second;
   if (!graph.hidden().empty()) CannotJudge(GapReason::kHiddenGraph, work, graph.hidden());
   const Graph::Summary& summary = graph.Summarise(memory_);
@@ -168,7 +171,8 @@ void Model::On(const SyncEnded& event) {
 }
 
 WorkPtr Model::Latest(WorkId id) const {
-  const auto found = std::ranges::find_if(latest_, [&](const auto& entry) { return entry.second->id == id; });
+  const auto found =
+      std::ranges::find_if(latest_, [&](const auto& entry) { return entry.second->id == id; });
   return found == latest_.end() ? nullptr : found->second;
 }
 
@@ -192,7 +196,8 @@ void Model::On(const Stalled& event) {
 }
 
 void Model::On(const HoldSkipped& event) {
-  CannotJudge(static_cast<GapReason>(std::min(event.reason, SkipReason::kNoAnswer)), Latest(event.work));
+  CannotJudge(static_cast<GapReason>(std::min(event.reason, SkipReason::kNoAnswer)),
+              Latest(event.work));
 }
 
 void Model::CannotJudge(GapReason reason, const WorkPtr& work, const std::string& detail) {

@@ -43,8 +43,9 @@ void Nvtx::On(const RangeClosed& event) {
   const auto found = stacks_.find(event.thread);
   if (found == stacks_.end()) return;
   auto& stack = found->second;
-  const auto top = std::find_if(stack.rbegin(), stack.rend(),
-                                [&](const auto& range) { return range->name.domain == event.domain; });
+  const auto top = std::find_if(stack.rbegin(), stack.rend(), [&](const auto& range) {
+    return range->name.domain == event.domain;
+  });
   if (top != stack.rend()) stack.erase(std::next(top).base());
   if (stack.empty()) stacks_.erase(found);
 }
@@ -56,7 +57,8 @@ std::shared_ptr<const NvtxRange> Nvtx::Call(ThreadId thread, Time time) {
   }
   if (const auto stack = stacks_.find(thread); stack != stacks_.end()) {
     left = kMaxDepth;
-    for (auto range = stack->second.rbegin(); range != stack->second.rend() && left > 0; ++range, --left) {
+    for (auto range = stack->second.rbegin(); range != stack->second.rend() && left > 0;
+         ++range, --left) {
       (*range)->last_call = time;
     }
   }

@@ -32,7 +32,8 @@ bool Order::Precedes(Position earlier, StreamId stream) const {
 
 void Order::Merge(Position position, Clock& into) const {
   if (Complete(position)) return;
-  if (auto* known = std::ranges::find(into, position.stream, &Position::stream); known != into.end()) {
+  if (auto* known = std::ranges::find(into, position.stream, &Position::stream);
+      known != into.end()) {
     known->index = std::max(known->index, position.index);
     return;
   }
@@ -60,7 +61,8 @@ bool Order::Blocks(StreamId id) const {
 
 void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
   // A program that makes a stream for each task shares one group past the limit.
-  if (edges_.size() >= kMaxEdgeGroups && !edges_.contains(std::tuple(kind, from, to))) from = to = {};
+  if (edges_.size() >= kMaxEdgeGroups && !edges_.contains(std::tuple(kind, from, to)))
+    from = to = {};
   ++edges_[{kind, from, to}];
 }
 
@@ -118,7 +120,8 @@ void Order::On(const SyncBegan& event) {
   Clock& clock = syncs_[event.thread];
   clock.clear();
   if (event.event != EventId{}) {
-    if (const auto found = events_.find(event.event); found != events_.end()) clock = found->second.clock;
+    if (const auto found = events_.find(event.event); found != events_.end())
+      clock = found->second.clock;
   } else if (event.stream == StreamId{}) {
     for (const StreamId id : contexts_[event.context].busy) MergeStream(id, clock);
   } else {

@@ -40,7 +40,8 @@ class Order {
   bool Complete(Position position) const;
 
   // How often one stream was made to wait for another.
-  const absl::flat_hash_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t>& edges() const {
+  const absl::flat_hash_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t>& edges()
+      const {
     return edges_;
   }
 

@@ -32,7 +32,7 @@ struct Pair {
   Reach reach = Reach::kExact;
   Place place;
   // For a conflict: the second side writes, and one side is a copy to or from host memory.
-bool second_writes = false;
+  bool second_writes = false;
   bool host_copy = false;
   // For a wait: other work had already been issued that writes the polled memory.
   bool written_before = false;
@@ -51,7 +51,8 @@ class Pairs {
   std::vector<PairGroup> Groups() const;
 
  private:
-  using Key = std::tuple<PairKind, Timing, WorkKind, KernelId, WorkKind, KernelId, Reach, bool, bool, bool, bool>;
+  using Key = std::tuple<PairKind, Timing, WorkKind, KernelId, WorkKind, KernelId, Reach, bool,
+                         bool, bool, bool>;
   static void Count(const Pair& pair, std::map<Key, PairGroup>& groups);
 
   std::deque<Pair> waiting_;

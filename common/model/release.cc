@@ -11,7 +11,9 @@ namespace {
 constexpr Time kPrompt = 5 * kMillisecond;
 constexpr Time kForever = std::numeric_limits<Time>::max();
 
-bool Follows(Time cause, Time effect) { return effect + (kPrompt / 10) >= cause && effect <= cause + kPrompt; }
+bool Follows(Time cause, Time effect) {
+  return effect + (kPrompt / 10) >= cause && effect <= cause + kPrompt;
+}
 
 class Explainer {
  public:
@@ -20,7 +22,8 @@ class Explainer {
     // A graph's times cover only the nodes that have been reported so far.
     if (waiter_.ran && !waiter_.nodes) end_ = std::min(end_, waiter_.ran->end);
     // The probe sees the end of the stream, so it can report a change that came after the waiter's.
-if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) change_ = stall.change->time;
+    if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt))
+      change_ = stall.change->time;
   }
 
   Release Run() {
@@ -29,7 +32,8 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
       const bool polls_it = stall_.change && std::ranges::any_of(node.touches, [&](const Touch& t) {
                               return t.Has(kPolls) && t.Covers(stall_.change->address);
                             });
-      if (waiter_.nodes && node.waits && (polls_it || out_.waiter.nodes)) out_.waiter = waiter_.Node(node);
+      if (waiter_.nodes && node.waits && (polls_it || out_.waiter.nodes))
+        out_.waiter = waiter_.Node(node);
     });
     out_.place = PlaceOf(stall_.change ? stall_.change->address : 0);
     out_.time = std::min(end_, change_);
@@ -60,7 +64,8 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
     });
     if (found == stall_.polled.end()) return stall_.polled.front();
     Place place = *found;
-    if (place.size == 0 && stall_.change) place = {address, sizeof stall_.change->after, place.allocation};
+    if (place.size == 0 && stall_.change)
+      place = {address, sizeof stall_.change->after, place.allocation};
     return place;
   }
 
@@ -68,25 +73,29 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
   bool WasNotWaiting() const {
     if (end_ <= stall_.stall.time) return true;
     const WorkPtr& next = stall_.successor;
-    if (!IsLaunch(waiter_.kind) && next && next->ran && next->ran->start < stall_.stall.time) return true;
+    if (!IsLaunch(waiter_.kind) && next && next->ran && next->ran->start < stall_.stall.time)
+      return true;
     return std::ranges::any_of(stall_.earlier, [&](const Candidate& earlier) {
       const Work& work = *earlier.work;
-      return work.ran && work.ran->end > stall_.stall.time && earlier.meeting.reach >= Reach::kNear &&
-             out_.time <= work.ran->end + kPrompt && !StartedAfterLaterWork(work);
+      return work.ran && work.ran->end > stall_.stall.time &&
+             earlier.meeting.reach >= Reach::kNear && out_.time <= work.ran->end + kPrompt &&
+             !StartedAfterLaterWork(work);
     });
   }
 
   // In a chain of waits, earlier work may itself have been released by later work.
   bool StartedAfterLaterWork(const Work& work) const {
     return std::ranges::any_of(stall_.later, [&](const Candidate& later) {
-      return later.meeting.reach >= Reach::kNear && later.work->ran && later.work->ran->start < work.ran->end;
+      return later.meeting.reach >= Reach::kNear && later.work->ran &&
+             later.work->ran->start < work.ran->end;
     });
   }
 
   std::optional<Confidence> Judge(const Candidate& candidate) const {
     const Work& work = *candidate.work;
     const Span ran = work.ran.value_or(Span{.start = work.issued, .end = work.issued});
-    if (ran.start > end_ && end_ != kForever && ran.start - end_ > kPrompt / 10) return std::nullopt;
+    if (ran.start > end_ && end_ != kForever && ran.start - end_ > kPrompt / 10)
+      return std::nullopt;
     const auto prompt = [&](Time effect) {
       return effect != kForever && (Follows(ran.start, effect) || Follows(ran.end, effect));
     };
@@ -95,7 +104,8 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
     const bool host_could = stall_.change && HostCanWrite(stall_.change->memory);
     if (candidate.meeting.reach >= Reach::kNear) {
       if (from_outside || prompt(change_) || prompt(end_)) return Confidence::kConfirmed;
-      if (!stall_.stall.watched && !stall_.self_written && end_ != kForever) return Confidence::kLikely;
+      if (!stall_.stall.watched && !stall_.self_written && end_ != kForever)
+        return Confidence::kLikely;
       return std::nullopt;
     }
     // Device memory that its waiter does not write can only have been changed by other work.
@@ -115,7 +125,8 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
       if (!confidence || std::tuple(*confidence, candidate.meeting.reach) < best) continue;
       const Meeting& meeting = candidate.meeting;
       best = {*confidence, meeting.reach};
-      out_.writer = meeting.writer_node != nullptr ? candidate.work->Node(*meeting.writer_node) : *candidate.work;
+      out_.writer = meeting.writer_node != nullptr ? candidate.work->Node(*meeting.writer_node)
+                                                   : *candidate.work;
       if (meeting.waiter_node != nullptr) out_.waiter = waiter_.Node(*meeting.waiter_node);
       if (!stall_.change) out_.place = PlaceOf(meeting.poll.address);
       out_.time = candidate.work->called;
@@ -124,7 +135,8 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
   }
 
   bool PollsPeer() const {
-    return std::ranges::any_of(stall_.polled, [](const Place& p) { return p.kind() == MemoryKind::kIpc; });
+    return std::ranges::any_of(stall_.polled,
+                               [](const Place& p) { return p.kind() == MemoryKind::kIpc; });
   }
 
   bool FollowsHold(Time time) const {
@@ -159,9 +171,11 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
 
   // Nothing outside the waiter was seen to change what it polls.
   Release Unchanged() {
-    const bool host_could = std::ranges::any_of(stall_.polled, [](const Place& p) { return HostCanWrite(p.kind()); });
+    const bool host_could =
+        std::ranges::any_of(stall_.polled, [](const Place& p) { return HostCanWrite(p.kind()); });
     const bool unseen = !stall_.stall.watched || stall_.self_written;
-    if (end_ == kForever) return Answer(Releaser::kNever, unseen ? Confidence::kPossible : Confidence::kLikely);
+    if (end_ == kForever)
+      return Answer(Releaser::kNever, unseen ? Confidence::kPossible : Confidence::kLikely);
     if (unseen && (host_could || !stall_.stall.watched)) {
       if (FollowsHold(out_.time)) return Answer(Releaser::kLauncher, Confidence::kLikely);
       if (host_could) return Answer(Releaser::kUnclear, Confidence::kPossible);
@@ -170,7 +184,8 @@ if (stall.change && (end_ == kForever || stall.change->time <= end_ + kPrompt)) 
       const Reach enough = stall_.stall.watched ? Reach::kNear : Reach::kHidden;
       return later.meeting.reach >= enough && later.work->issued < end_;
     });
-    if ((unseen && suspects) || (change_ != kForever && !stall_.self_written) || !IsLaunch(waiter_.kind)) {
+    if ((unseen && suspects) || (change_ != kForever && !stall_.self_written) ||
+        !IsLaunch(waiter_.kind)) {
       return Answer(Releaser::kUnclear, Confidence::kPossible);
     }
     return Answer(Releaser::kNothing, Confidence::kConfirmed);

@@ -12,12 +12,15 @@ constexpr size_t kMaxCandidates = 64;
 constexpr size_t kMaxPauses = 64;
 constexpr size_t kMaxDependencies = 10'000;
 
-bool Timed(WorkKind kind) { return IsLaunch(kind) || kind == WorkKind::kCopy || kind == WorkKind::kMemset; }
+bool Timed(WorkKind kind) {
+  return IsLaunch(kind) || kind == WorkKind::kCopy || kind == WorkKind::kMemset;
+}
 
 }  // namespace
 
 void Waits::Add(const WorkPtr& work) {
-  while (!unproven_.empty() && order_.Complete(unproven_.front().waiter->position)) unproven_.pop_front();
+  while (!unproven_.empty() && order_.Complete(unproven_.front().waiter->position))
+    unproven_.pop_front();
   for (Wait& wait : unproven_) Offer(wait, work, false);
   for (Wait* stall : open_stalls_) Offer(*stall, work, true);
   if (!work->waits) return;
@@ -25,7 +28,9 @@ void Waits::Add(const WorkPtr& work) {
   Wait wait{.waiter = work};
   for (const WorkPtr& writer : accesses_.WritersFor(*work)) {
     wait.earlier.push_back({.work = writer, .meeting = Meet(*work, *writer, memory_)});
-    if (order_.Precedes(writer->position, work->position.stream) || harmless_.size() > kMaxDependencies) continue;
+    if (order_.Precedes(writer->position, work->position.stream) ||
+        harmless_.size() > kMaxDependencies)
+      continue;
     ++harmless_[{.kind = DependencyKind::kMemory,
                  .from = writer->position.stream,
                  .to = work->position.stream,
@@ -34,7 +39,8 @@ void Waits::Add(const WorkPtr& work) {
   }
   if (unproven_.size() == kMaxUnproven) {
     // A launch is held at once or never. A blocked stream shows only at a later launch.
-    const auto launch = std::ranges::find_if(unproven_, [](const Wait& old) { return IsLaunch(old.waiter->kind); });
+    const auto launch =
+        std::ranges::find_if(unproven_, [](const Wait& old) { return IsLaunch(old.waiter->kind); });
     unproven_.erase(launch == unproven_.end() ? unproven_.begin() : launch);
   }
   unproven_.push_back(std::move(wait));
@@ -42,7 +48,7 @@ void Waits::Add(const WorkPtr& work) {
 
 void Waits::Offer(Wait& wait, const WorkPtr& work, bool stalled) {
   const Position at = wait.waiter->position;
-  
+
   if (work->position.stream == at.stream) {
     if (!wait.successor && Timed(work->kind)) wait.successor = work;
     if ((work->flags & kOverlapsPrevious) == 0 || work->position.index != at.index + 1) return;
@@ -50,7 +56,9 @@ void Waits::Offer(Wait& wait, const WorkPtr& work, bool stalled) {
     return;
   }
   const Meeting meeting = Meet(*wait.waiter, *work, memory_);
-  if (!stalled && meeting.reach < Reach::kNear) return;
+  // A dependent launch is not promised to overlap, so a lock that both use is no wait for it.
+  const bool shared_lock = work->position.stream == at.stream && meeting.poll.Has(kSelfWritten);
+  if (!stalled && (meeting.reach < Reach::kNear || shared_lock)) return;
   if (!stalled && IsLaunch(wait.waiter->kind)) {
     pairs_.Add({.kind = PairKind::kUnheldWait,
                 .first = wait.waiter,
@@ -91,8 +99,8 @@ Wait* Waits::FindStall(WorkId waiter) {
 }
 
 Wait* Waits::Promote(const Stalled& event, ThreadId launcher) {
-  const auto found =
-      std::ranges::find_if(unproven_, [&](const Wait& wait) { return wait.waiter->id == event.waiter; });
+  const auto found = std::ranges::find_if(
+      unproven_, [&](const Wait& wait) { return wait.waiter->id == event.waiter; });
   if (found == unproven_.end() || stalls_.size() == kMaxStalls) {
     ++stalls_dropped_;
     return nullptr;
@@ -116,7 +124,8 @@ void Waits::On(const Stalled& event, const WorkPtr& held) {
   Wait* wait = FindStall(event.waiter);
   if (wait == nullptr) wait = Promote(event, held->thread);
   if (wait == nullptr || held == wait->waiter) return;
-  if (wait->held.size() < (IsMarker(held->kind) ? 2 : 1) * kMaxCandidates) wait->held.push_back(held);
+  if (wait->held.size() < (IsMarker(held->kind) ? 2 : 1) * kMaxCandidates)
+    wait->held.push_back(held);
 }
 
 void Waits::On(const WordChanged& event, const WorkPtr& work) {

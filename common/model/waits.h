@@ -1,4 +1,5 @@
-// Follows work that can wait, from its issue until it finishes, and gathers what the probe saw of it.
+// Follows work that can wait, from its issue until it finishes, and gathers what the probe saw of
+// it.
 #pragma once
 
 #include <cstdint>
@@ -65,7 +66,7 @@ class Waits {
       : order_(order), memory_(memory), accesses_(accesses), pairs_(pairs) {}
 
   void Add(const WorkPtr& work);
-  
+
   void On(const Held& event);
   void On(const Stalled& event, const WorkPtr& held);
   void On(const WordChanged& event, const WorkPtr& work);

@@ -22,7 +22,8 @@ Meeting MeetParts(const Work& waiter, const Work& writer, const Memory& memory) 
   const auto writes = [](const Touch& touch) { return touch.Has(kWrites); };
   const bool hidden_writes = (writer.flags & kHiddenWrites) != 0;
   Meeting best;
-  if ((waiter.flags & kHiddenPolls) != 0 && (hidden_writes || std::ranges::any_of(writer.touches, writes))) {
+  if ((waiter.flags & kHiddenPolls) != 0 &&
+      (hidden_writes || std::ranges::any_of(writer.touches, writes))) {
     best.reach = Reach::kHidden;
   }
   for (const Touch& poll : waiter.touches) {

@@ -17,7 +17,10 @@ inline Outcomes WhereSerialised(Outcome outcome) {
 
 // These take a graph apart, and run its nodes one at a time.
 inline Outcomes WhereNodesSerialised(Outcome outcome) {
-  return Outcomes().Add(Mode::kKernel, outcome).Add(Mode::kKernelOnePass, outcome).Add(Mode::kApplication, outcome);
+  return Outcomes()
+      .Add(Mode::kKernel, outcome)
+      .Add(Mode::kKernelOnePass, outcome)
+      .Add(Mode::kApplication, outcome);
 }
 
 // Range replay runs the range's work again, without the host's stores.
@@ -27,7 +30,9 @@ inline Outcomes WhereRangeRepeated(Outcome outcome, bool in_range) {
 
 // These run work more than once on restored memory, while the host runs once.
 inline Outcomes WhereRepeated(Outcome outcome, bool in_range) {
-  return WhereRangeRepeated(outcome, in_range).Add(Mode::kKernel, outcome).Add(Mode::kGraph, outcome);
+  return WhereRangeRepeated(outcome, in_range)
+      .Add(Mode::kKernel, outcome)
+      .Add(Mode::kGraph, outcome);
 }
 
 // These need markers, and let the context drain at each.

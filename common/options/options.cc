@@ -11,7 +11,7 @@
 namespace replaycheck {
 namespace {
 
-template <bool Options::*kField>
+template <bool Options::* kField>
 absl::Status ParseSwitch(const std::string& text, Options& options) {
   const std::string word = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
   bool value = word == "on";
@@ -22,11 +22,12 @@ absl::Status ParseSwitch(const std::string& text, Options& options) {
   return absl::OkStatus();
 }
 
-template <uint64_t Options::*kField, uint64_t kLargest>
+template <uint64_t Options::* kField, uint64_t kLargest>
 absl::Status ParseNumber(const std::string& text, Options& options) {
   uint64_t value = 0;
   if (!absl::SimpleAtoi(text, &value) || value < 1 || value > kLargest) {
-    return absl::InvalidArgumentError(absl::StrCat("it must be a whole number from 1 to ", kLargest));
+    return absl::InvalidArgumentError(
+        absl::StrCat("it must be a whole number from 1 to ", kLargest));
   }
   options.*kField = value;
   return absl::OkStatus();
@@ -45,20 +46,43 @@ absl::Status ParseCupti(const std::string& text, Options& options) {
 }
 
 constexpr auto kSpecs = std::to_array<OptionSpec>({
-    {.flag = "-o,--output", .variable = "REPLAYCHECK_OUTPUT", .argument = "PATH",
-     .help = "The verdict's file or folder; %p is the process id, %h the host and %q{VAR} a variable. Default: replaycheck-%p.json", .parse = ParseOutput},
-    {.flag = "--no-probe", .variable = "REPLAYCHECK_PROBE", .switched = "0",
-     .help = "Never hold a launch. Waits on the host then come out as unknown", .parse = ParseSwitch<&Options::probe>},
-    {.flag = "--patience-ms", .variable = "REPLAYCHECK_PATIENCE_MS", .argument = "N",
-     .help = "How long a launch is held; eight times that where it could be merely slow. Default: 45", .parse = ParseNumber<&Options::patience_ms, 60'000>},
-    {.flag = "--max-journal-mb", .variable = "REPLAYCHECK_MAX_JOURNAL_MB", .argument = "N",
-     .help = "The size at which recording stops. Default: 4096", .parse = ParseNumber<&Options::max_journal_mb, 1'048'576>},
-    {.flag = "--cupti", .variable = "REPLAYCHECK_CUPTI", .argument = "PATH",
-     .help = "The CUPTI library to load, in place of a search", .parse = ParseCupti},
-    {.flag = "-q,--quiet", .variable = "REPLAYCHECK_QUIET", .switched = "1",
-     .help = "Print errors, but no summary", .parse = ParseSwitch<&Options::quiet>},
-    {.flag = "-v,--verbose", .variable = "REPLAYCHECK_VERBOSE", .switched = "1",
-     .help = "Log the libraries chosen, the kernels read and each hold", .parse = ParseSwitch<&Options::verbose>},
+    {.flag = "-o,--output",
+     .variable = "REPLAYCHECK_OUTPUT",
+     .argument = "PATH",
+     .help = "The verdict's file or folder; %p is the process id, %h the host and %q{VAR} a "
+             "variable. Default: replaycheck-%p.json",
+     .parse = ParseOutput},
+    {.flag = "--no-probe",
+     .variable = "REPLAYCHECK_PROBE",
+     .switched = "0",
+     .help = "Never hold a launch. Waits on the host then come out as unknown",
+     .parse = ParseSwitch<&Options::probe>},
+    {.flag = "--patience-ms",
+     .variable = "REPLAYCHECK_PATIENCE_MS",
+     .argument = "N",
+     .help =
+         "How long a launch is held; eight times that where it could be merely slow. Default: 45",
+     .parse = ParseNumber<&Options::patience_ms, 60'000>},
+    {.flag = "--max-journal-mb",
+     .variable = "REPLAYCHECK_MAX_JOURNAL_MB",
+     .argument = "N",
+     .help = "The size at which recording stops. Default: 4096",
+     .parse = ParseNumber<&Options::max_journal_mb, 1'048'576>},
+    {.flag = "--cupti",
+     .variable = "REPLAYCHECK_CUPTI",
+     .argument = "PATH",
+     .help = "The CUPTI library to load, in place of a search",
+     .parse = ParseCupti},
+    {.flag = "-q,--quiet",
+     .variable = "REPLAYCHECK_QUIET",
+     .switched = "1",
+     .help = "Print errors, but no summary",
+     .parse = ParseSwitch<&Options::quiet>},
+    {.flag = "-v,--verbose",
+     .variable = "REPLAYCHECK_VERBOSE",
+     .switched = "1",
+     .help = "Log the libraries chosen, the kernels read and each hold",
+     .parse = ParseSwitch<&Options::verbose>},
 });
 
 }  // namespace
@@ -71,7 +95,8 @@ Options OptionsFromEnvironment(std::vector<std::string>& problems) {
     const std::optional<std::string> text = platform::GetVariable(spec.variable);
     if (!text) continue;
     if (const absl::Status status = spec.parse(*text, options); !status.ok()) {
-      problems.push_back(absl::StrCat("ignoring ", spec.variable, "=", *text, ": ", status.message()));
+      problems.push_back(
+          absl::StrCat("ignoring ", spec.variable, "=", *text, ": ", status.message()));
     }
   }
   return options;

@@ -10,7 +10,6 @@
 
 namespace replaycheck {
 
-
 // Names a file to which each process adds its verdict's path, ended by a zero byte.
 inline constexpr const char* kIndexVariable = "REPLAYCHECK_INDEX";
 

@@ -67,7 +67,8 @@ int DescriptorOf(Output output) { return output == Output::kError ? STDERR_FILEN
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& path) {
-  std::unique_ptr<MappedFile> file(new MappedFile(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+  std::unique_ptr<MappedFile> file(
+      new MappedFile(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
   struct stat status{};
   if (file->descriptor_ < 0 || fstat(file->descriptor_, &status) != 0) return FromErrno();
   if (!S_ISREG(status.st_mode)) return absl::InvalidArgumentError("it is not a regular file");
@@ -81,7 +82,8 @@ absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& 
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Create(const std::string& path,
                                                                uint64_t capacity) {
-  std::unique_ptr<MappedFile> file(new MappedFile(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)));
+  std::unique_ptr<MappedFile> file(
+      new MappedFile(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)));
   struct stat status{};
   if (file->descriptor_ < 0 || fstat(file->descriptor_, &status) != 0) return FromErrno();
   file->inode_ = status.st_ino;

@@ -45,7 +45,8 @@ std::vector<SourceFrame> Symboliser::Resolve(uintptr_t return_address) {
 #ifdef BACKTRACE_NAME
   const BacktraceError ignore = [](void*, const char*, int) {};
   // A state knows only the libraries that were loaded when it was made, and cannot be freed.
-  if (const size_t libraries = LoadedLibraries().size(); state_ == nullptr || libraries > libraries_) {
+  if (const size_t libraries = LoadedLibraries().size();
+      state_ == nullptr || libraries > libraries_) {
     state_ = BACKTRACE_NAME(create_state)(nullptr, 0, ignore, nullptr);
     libraries_ = libraries;
   }
@@ -53,11 +54,15 @@ std::vector<SourceFrame> Symboliser::Resolve(uintptr_t return_address) {
                                     const char* function) {
     if (file == nullptr) return 0;
     static_cast<std::vector<SourceFrame>*>(list)->push_back(
-        {.function = function == nullptr ? "" : function, .file = file, .line = static_cast<uint32_t>(line)});
+        {.function = function == nullptr ? "" : function,
+         .file = file,
+         .line = static_cast<uint32_t>(line)});
     return 0;
   };
-  const BacktraceSymbol add_symbol = [](void* list, uintptr_t, const char* name, uintptr_t, uintptr_t) {
-    if (name != nullptr) static_cast<std::vector<SourceFrame>*>(list)->push_back({.function = name});
+  const BacktraceSymbol add_symbol = [](void* list, uintptr_t, const char* name, uintptr_t,
+                                        uintptr_t) {
+    if (name != nullptr)
+      static_cast<std::vector<SourceFrame>*>(list)->push_back({.function = name});
   };
   if (state_ != nullptr) {
     BACKTRACE_NAME(pcinfo)(state_, call, add_line, ignore, &frames);

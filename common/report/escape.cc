@@ -25,13 +25,15 @@ size_t PrintableLength(std::string_view text) {
   }
   const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
   const bool invalid = overlong || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff);
-  const bool control = point < 0xa0 || (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+  const bool control =
+      point < 0xa0 || (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
   return invalid || control ? 0 : length;
 }
 
 std::string Quote(const std::string& word) {
   const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("_-+=/.,:@%").find(c) != std::string_view::npos;
+    return absl::ascii_isalnum(c) ||
+           std::string_view("_-+=/.,:@%").find(c) != std::string_view::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, plain)) return word;
   if (ForTerminal(word) == word) return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
@@ -52,7 +54,8 @@ std::string ForTerminal(std::string_view text) {
 }
 
 std::string ForShell(const std::vector<std::string>& argv) {
-  return absl::StrJoin(argv, " ", [](std::string* out, const std::string& word) { *out += Quote(word); });
+  return absl::StrJoin(argv, " ",
+                       [](std::string* out, const std::string& word) { *out += Quote(word); });
 }
 
 }  // namespace replaycheck::report

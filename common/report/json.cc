@@ -76,7 +76,8 @@ class Renderer {
   }
 
   Value Render(const Place& place) const {
-    Value value = {{"kind", Name(place.kind())}, {"address", absl::StrCat("0x", absl::Hex(place.address))}};
+    Value value = {{"kind", Name(place.kind())},
+                   {"address", absl::StrCat("0x", absl::Hex(place.address))}};
     if (place.size != 0) value["size"] = place.size;
     if (!place.allocation) return value;
     value["offset"] = place.address - place.allocation->address;
@@ -121,8 +122,8 @@ class Renderer {
 
   static Value Render(const std::pair<const KernelId, KernelVerdict>& entry) {
     const model::Kernel& kernel = entry.second.kernel;
-    Value value = {{"name", entry.second.name},   {"symbol", kernel.seen.symbol},
-                   {"launches", kernel.launches}, {"held", kernel.held},
+    Value value = {{"name", entry.second.name},     {"symbol", kernel.seen.symbol},
+                   {"launches", kernel.launches},   {"held", kernel.held},
                    {"can_wait", kernel.seen.waits}, {"outcomes", Render(entry.second.outcomes)}};
     if (!kernel.seen.opaque.empty()) value["code_not_followed"] = kernel.seen.opaque;
     return value;
@@ -171,9 +172,12 @@ class Renderer {
 
   Value Run() const {
     const model::Run& run = verdict_.run;
-    return {{"replaycheck", run.start.version}, {"command", run.start.command},
-            {"pid", run.start.pid},             {"driver", run.versions.driver},
-            {"cupti", run.versions.cupti},      {"contexts", List(run.contexts)}};
+    return {{"replaycheck", run.start.version},
+            {"command", run.start.command},
+            {"pid", run.start.pid},
+            {"driver", run.versions.driver},
+            {"cupti", run.versions.cupti},
+            {"contexts", List(run.contexts)}};
   }
 
   const Verdict& verdict_;
@@ -187,8 +191,10 @@ std::string Json(const Verdict& verdict) {
 }
 
 void Publish(const Verdict& verdict, const std::string& path, bool quiet) {
-  const absl::Status status = path.empty() ? absl::OkStatus() : platform::ReplaceFile(path, Json(verdict));
-  if (!status.ok()) Complain(absl::StrCat("cannot write the verdict to ", path, ": ", status.message()));
+  const absl::Status status =
+      path.empty() ? absl::OkStatus() : platform::ReplaceFile(path, Json(verdict));
+  if (!status.ok())
+    Complain(absl::StrCat("cannot write the verdict to ", path, ": ", status.message()));
   if (quiet && status.ok()) return;
   constexpr platform::Output kError = platform::Output::kError;
   platform::Write(kError, Summary(verdict, status.ok() ? path : "", WantsColour(kError)));

@@ -16,7 +16,9 @@ constexpr std::string_view Pick(Enum value, Names... names) {
   return Number(value) < list.size() ? list[Number(value)] : "unknown";
 }
 
-constexpr std::string_view Name(Answer value) { return Pick(value, "safe", "unsafe", "inconclusive"); }
+constexpr std::string_view Name(Answer value) {
+  return Pick(value, "safe", "unsafe", "inconclusive");
+}
 
 constexpr std::string_view Name(Mode value) {
   return Pick(value, "kernel", "kernel-one-pass", "graph", "application", "range", "app-range");
@@ -26,20 +28,23 @@ constexpr std::string_view Name(Outcome value) {
   return Pick(value, "ok", "empty", "unknown", "wrong", "hang", "error");
 }
 
-constexpr std::string_view Name(Confidence value) { return Pick(value, "possible", "likely", "confirmed"); }
+constexpr std::string_view Name(Confidence value) {
+  return Pick(value, "possible", "likely", "confirmed");
+}
 
 constexpr std::string_view Name(Role value) {
   return Pick(value, "waits", "writes", "reads", "signals", "launch", "calls", "marker");
 }
 
 constexpr std::string_view Name(WorkKind value) {
-  return Pick(value, "kernel", "graph", "copy", "memset", "write-value", "wait-value", "host-function",
-              "semaphore-wait", "semaphore-signal", "profiler-start", "profiler-stop", "call");
+  return Pick(value, "kernel", "graph", "copy", "memset", "write-value", "wait-value",
+              "host-function", "semaphore-wait", "semaphore-signal", "profiler-start",
+              "profiler-stop", "call");
 }
 
 constexpr std::string_view Name(MemoryKind value) {
-  return Pick(value, "unknown", "device", "pinned", "registered", "managed", "pool", "virtual", "ipc",
-              "global", "pageable");
+  return Pick(value, "unknown", "device", "pinned", "registered", "managed", "pool", "virtual",
+              "ipc", "global", "pageable");
 }
 
 constexpr std::string_view Name(DependencyKind value) {
@@ -48,9 +53,12 @@ constexpr std::string_view Name(DependencyKind value) {
 
 constexpr std::string_view Name(GapReason value) {
   return Pick(value, "probe-off", "probe-budget", "stream-capture", "busy-context", "no-answer",
-              "unexplained-stall", "peer-memory", "hidden-graph", "program-failed", "too-many-stalls");
+              "unexplained-stall", "peer-memory", "hidden-graph", "program-failed",
+              "too-many-stalls");
 }
 
-constexpr std::string_view Name(NvtxReach value) { return Pick(value, "full", "after-cuda-start", "other-tool"); }
+constexpr std::string_view Name(NvtxReach value) {
+  return Pick(value, "full", "after-cuda-start", "other-tool");
+}
 
 }  // namespace replaycheck::report

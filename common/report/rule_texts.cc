@@ -7,44 +7,67 @@ namespace {
 
 constexpr auto kTexts = std::to_array<RuleText>({
     {.id = "waits-for-later-work",
-     .what = "A kernel waits for a kernel, copy or write that is issued after it, or for a sibling in its graph.",
-     .under_ncu = "ncu lets each kernel finish before it issues anything else, so the write never comes.",
-     .evidence = "Confirmed when the kernel did not finish while its thread was held, and the later work then released it. Likely when addresses and recorded times alone show it, as in a graph.",
-     .way_out = "Profile both sides together, with range or app-range replay, or --graph-profiling graph for siblings. Or issue the writer first."},
+     .what = "A kernel waits for a kernel, copy or write that is issued after it, or for a sibling "
+             "in its graph.",
+     .under_ncu =
+         "ncu lets each kernel finish before it issues anything else, so the write never comes.",
+     .evidence =
+         "Confirmed when the kernel did not finish while its thread was held, and the later work "
+         "then released it. Likely when addresses and recorded times alone show it, as in a graph.",
+     .way_out = "Profile both sides together, with range or app-range replay, or --graph-profiling "
+                "graph for siblings. Or issue the writer first."},
     {.id = "waits-for-launcher",
      .what = "A kernel waits for a store that the launching thread makes after the launch.",
-     .under_ncu = "ncu keeps that thread inside the launch until the kernel ends, so the store never comes.",
-     .evidence = "Confirmed when the polled word stayed the same while the thread was held, and changed once it went on.",
-     .way_out = "Use app-range replay, with the launch and the store inside the range. Or make the store before the launch."},
+     .under_ncu =
+         "ncu keeps that thread inside the launch until the kernel ends, so the store never comes.",
+     .evidence = "Confirmed when the polled word stayed the same while the thread was held, and "
+                 "changed once it went on. Possible, and only a warning, when the kernel gave up "
+                 "by itself meanwhile.",
+     .way_out = "Use app-range replay, with the launch and the store inside the range. Or make the "
+                "store before the launch."},
     {.id = "waits-for-host-thread",
      .what = "A kernel waits for a store by another host thread.",
-     .under_ncu = "Replay undoes the store and runs the kernel again. A thread that answers once leaves it hanging; one that answers each pass does its work several times.",
-     .evidence = "Confirmed when the polled word changed while the launching thread was held, and the kernel did not write that value.",
+     .under_ncu = "Replay undoes the store and runs the kernel again. A thread that answers once "
+                  "leaves it hanging; one that answers each pass does its work several times.",
+     .evidence = "Confirmed when the polled word changed while the launching thread was held, and "
+                 "the kernel did not write that value.",
      .way_out = "Use application replay, or collect only metrics that fit one pass."},
     {.id = "signals-host",
      .what = "Another host thread acts on a word that a kernel stores in host memory.",
      .under_ncu = "The kernel runs once for each pass, and the thread acts each time.",
-     .evidence = "Confirmed when the host overwrote the kernel's store while the launching thread was held. Possible when other threads were there to read it.",
+     .evidence = "Confirmed when the host overwrote the kernel's store while the launching thread "
+                 "was held. Possible when other threads were there to read it.",
      .way_out = "Use application replay, or collect only metrics that fit one pass."},
     {.id = "resident-kernel",
      .what = "A kernel stays running while others are launched, or until the program ends.",
-     .under_ncu = "ncu waits for all earlier work before it profiles a launch, so even a filter for another kernel hangs.",
-     .evidence = "A held kernel was still waiting at a later launch that did not release it, or at exit.",
-     .way_out = "Use app-range replay, with a range around the resident kernel's whole life. Or stop that kernel first."},
+     .under_ncu = "ncu waits for all earlier work before it profiles a launch, so even a filter "
+                  "for another kernel hangs.",
+     .evidence =
+         "A held kernel was still waiting at a later launch that did not release it, or at exit.",
+     .way_out = "Use app-range replay, with a range around the resident kernel's whole life. Or "
+                "stop that kernel first."},
     {.id = "blocked-stream",
-     .what = "A wait-value, host function or external semaphore is still closed when a kernel is launched on any stream.",
-     .under_ncu = "ncu waits for all earlier work before it profiles a launch, so the program never gets to open it.",
-     .evidence = "Confirmed when it stayed closed while the launch was held, and opened once the program went on.",
-     .way_out = "Use app-range replay, with the range starting before the stream is blocked. Or open it before the launch."},
+     .what = "A wait-value, host function or external semaphore is still closed when a kernel is "
+             "launched on any stream.",
+     .under_ncu = "ncu waits for all earlier work before it profiles a launch, so the program "
+                  "never gets to open it.",
+     .evidence = "Confirmed when it stayed closed while the launch was held, and opened once the "
+                 "program went on.",
+     .way_out = "Use app-range replay, with the range starting before the stream is blocked. Or "
+                "open it before the launch."},
     {.id = "unordered-access",
      .what = "Work on two streams uses the same memory, one side writes, and nothing orders them.",
-     .under_ncu = "ncu runs work in the order of issue, which can differ from the order that the program gets by luck.",
-     .evidence = "Likely when a kernel's pointer lies in the bytes of a copy or memset, and the two ran against their order of issue. Otherwise possible.",
-     .way_out = "Order the two with an event: this is a race without ncu too. App-range replay keeps the timing as it is."},
+     .under_ncu = "ncu runs work in the order of issue, which can differ from the order that the "
+                  "program gets by luck.",
+     .evidence = "Likely when a kernel's pointer lies in the bytes of a copy or memset, and the "
+                 "two ran against their order of issue. Otherwise possible.",
+     .way_out = "Order the two with an event: this is a race without ncu too. App-range replay "
+                "keeps the timing as it is."},
     {.id = "range-unsupported-api",
      .what = "A profiler range holds a driver call that range replay cannot capture.",
      .under_ncu = "Range replay stops with \"Unsupported API during capture\".",
-     .evidence = "The call was made between cudaProfilerStart and cudaProfilerStop. Possible where only ncu's manual omits the call.",
+     .evidence = "The call was made between cudaProfilerStart and cudaProfilerStop. Possible where "
+                 "only ncu's manual omits the call.",
      .way_out = "Use app-range replay, or move the call out of the range."},
     {.id = "range-repeats-host-func",
      .what = "A profiler range holds a host function.",
@@ -52,10 +75,13 @@ constexpr auto kTexts = std::to_array<RuleText>({
      .evidence = "Always possible: what a host function does cannot be seen.",
      .way_out = "Use app-range replay, unless the function can safely run again."},
     {.id = "range-missing",
-     .what = "The program has no cudaProfilerStart and cudaProfilerStop around a launch.",
-     .under_ncu = "The range modes run the program and profile nothing.",
-     .evidence = "The whole run was seen, and held no such range.",
-     .way_out = "Add the two calls, or name an NVTX range with --nvtx --nvtx-include. The other modes need no range."},
+     .what = "The program has no cudaProfilerStart and cudaProfilerStop around a launch, or has a "
+             "range that is empty or never ends.",
+     .under_ncu = "With no range, the range modes profile nothing. They report an error for one "
+                  "that never ends, as range replay does for an empty one.",
+     .evidence = "The whole run was seen, with all its markers.",
+     .way_out = "Add the two calls, or name an NVTX range with --nvtx --nvtx-include. The other "
+                "modes need no range."},
 });
 static_assert(kTexts.size() == Number(Rule::kRangeMissing) + 1);
 

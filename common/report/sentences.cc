@@ -26,14 +26,27 @@ std::string LaterWork(const Finding& finding, const Verdict& verdict, const std:
   if (waiter.in_graph && writer.in_graph && waiter.stream == writer.stream) {
     return StrCat(waits, " for ", whom, ", an unordered node of the same graph.");
   }
-  return StrCat(waits, " for ", whom, ", which is ", IsLaunch(writer.kind) ? "launched" : "issued", " after it.");
+  return StrCat(waits, " for ", whom, ", which is ", IsLaunch(writer.kind) ? "launched" : "issued",
+                " after it.");
 }
 
-std::string BlockedStream(const Finding& finding, const Verdict& verdict, const std::string& subject) {
+std::string BlockedStream(const Finding& finding, const Verdict& verdict,
+                          const std::string& subject) {
   std::string held = PartyWith(Role::kLaunched, finding, verdict);
-  held = held.empty() ? "at " + PartyWith(Role::kMarker, finding, verdict) : "when " + held + " is launched";
+  held = held.empty() ? "at " + PartyWith(Role::kMarker, finding, verdict)
+                      : "when " + held + " is launched";
   return StrCat("A stream is still blocked by ", subject, " ", held,
-                finding.confidence == Confidence::kPossible ? "; what opens it was not seen." : ", and opens only once the program goes on.");
+                finding.confidence == Confidence::kPossible
+                    ? "; what opens it was not seen."
+                    : ", and opens only once the program goes on.");
+}
+
+std::string RangeMissing(const Finding& finding) {
+  if (finding.parties.empty())
+    return "No launch lies between cudaProfilerStart and cudaProfilerStop.";
+  return finding.parties[0].kind == WorkKind::kProfilerStart
+             ? "No cudaProfilerStop follows this cudaProfilerStart."
+             : "The range that this cudaProfilerStop ends holds no work.";
 }
 
 }  // namespace
@@ -78,11 +91,13 @@ std::string Where(SiteId site, const Verdict& verdict) {
 
 std::string Headline(const Verdict& verdict) {
   if (verdict.answer == Answer::kSafe) {
-    return StrCat("nothing in ", Count(verdict.totals.launches, "launch", "launches"), " breaks under ncu");
+    return StrCat("nothing in ", Count(verdict.totals.launches, "launch", "launches"),
+                  " breaks under ncu");
   }
   if (verdict.answer == Answer::kUnsafe) {
-    return verdict.outcomes[Mode::kKernel] == Outcome::kHang ? "this program would hang under ncu"
-                                                             : "this program would go wrong under ncu";
+    return verdict.outcomes[Mode::kKernel] == Outcome::kHang
+               ? "this program would hang under ncu"
+               : "this program would go wrong under ncu";
   }
   if (!verdict.run.lost.empty()) return verdict.run.lost.front();
   if (!verdict.run.ended) return "the journal stops before the program's exit";
@@ -98,26 +113,34 @@ std::string Describe(const Finding& finding, const Verdict& verdict) {
     case Rule::kWaitsForLaterWork:
       return LaterWork(finding, verdict, waits);
     case Rule::kWaitsForLauncher:
-      return waits + " for a store that its launching thread makes after the launch.";
+      return possible ? subject +
+                            " waits on host memory while its launching thread is held, until it "
+                            "gives up by itself."
+                      : waits + " for a store that its launching thread makes after the launch.";
     case Rule::kWaitsForHostThread:
       return waits + " for a store by a host thread.";
     case Rule::kSignalsHost:
-      return subject + (possible ? " signals the host, where another thread may act on it." : " signals the host, and another thread acts on it.");
+      return subject + (possible ? " signals the host, where another thread may act on it."
+                                 : " signals the host, and another thread acts on it.");
     case Rule::kResidentKernel: {
       const std::string launched = PartyWith(Role::kLaunched, finding, verdict);
-      return StrCat(subject, " is still running when ", launched.empty() ? "the recording ends." : launched + " is launched.");
+      return StrCat(subject, " is still running when ",
+                    launched.empty() ? "the recording ends." : launched + " is launched.");
     }
     case Rule::kBlockedStream:
       return BlockedStream(finding, verdict, subject);
     case Rule::kUnorderedAccess:
-      return StrCat("Nothing orders ", subject, " and ", NameOf(finding.parties[1], verdict), ", which use the same memory",
-                    finding.outcomes[Mode::kKernel] == Outcome::kOk ? "." : " and ran against their order of issue.");
+      return StrCat("Nothing orders ", subject, " and ", NameOf(finding.parties[1], verdict),
+                    ", which use the same memory",
+                    finding.outcomes[Mode::kKernel] == Outcome::kOk
+                        ? "."
+                        : " and ran against their order of issue.");
     case Rule::kRangeUnsupportedApi:
       return StrCat(finding.call, " is called inside a profiler range.");
     case Rule::kRangeRepeatsHostFunc:
       return "A host function is launched inside a profiler range.";
     case Rule::kRangeMissing:
-      return "No launch lies between cudaProfilerStart and cudaProfilerStop.";
+      return RangeMissing(finding);
   }
   return "";
 }
@@ -127,11 +150,14 @@ std::string Describe(const Place& place, const Verdict& verdict) {
   if (!place.allocation) return StrCat(what, " at 0x", absl::Hex(place.address));
   const Allocated& allocation = *place.allocation;
   std::string text = StrCat(what, " at offset ", place.address - allocation.address, " of ");
-  if (!allocation.name.empty()) return StrCat(text, "the global ", platform::Demangle(allocation.name));
-  absl::StrAppend(&text, allocation.size, " ",
-                  std::string(Pick(allocation.kind, "bytes", "on the device", "in pinned host memory",
+  if (!allocation.name.empty())
+    return StrCat(text, "the global ", platform::Demangle(allocation.name));
+  absl::StrAppend(
+      &text, allocation.size, " ",
+      std::string(Pick(allocation.kind, "bytes", "on the device", "in pinned host memory",
                        "in registered host memory", "in managed memory", "from a memory pool",
-                       "in mapped virtual memory", "of another process", "in a global", "in host memory")));
+                       "in mapped virtual memory", "of another process", "in a global",
+                       "in host memory")));
   const std::string where = Where(allocation.site, verdict);
   return where.empty() ? text : StrCat(text, ", allocated at ", where);
 }
@@ -165,17 +191,21 @@ std::string Describe(const Gap& gap, const Verdict& verdict) {
 
 std::string Describe(const PlanStep& step) {
   if (step.needs_markers) {
-    return "Put cudaProfilerStart() before that work and cudaProfilerStop() after all of it, then run";
+    return "Put cudaProfilerStart() before that work and cudaProfilerStop() after all of it, then "
+           "run";
   }
-  return std::string(Pick(step.mode, "Profile it as usual", "Profile it in one pass", "Profile each graph as a whole",
-                          "Rerun the program for each pass", "Profile the range as a whole",
+  return std::string(Pick(step.mode, "Profile it as usual", "Profile it in one pass",
+                          "Profile each graph as a whole", "Rerun the program for each pass",
+                          "Profile the range as a whole",
                           "Profile the range as a whole, rerunning the program for each pass"));
 }
 
 std::string Describe(NvtxReach reach) {
-  return std::string(Pick(reach, "",
-                          "Code that first used NVTX before CUDA started was not heard. Use the replaycheck command or LD_PRELOAD, or set NVTX_INJECTION64_PATH to the library too.",
-                          "NVTX_INJECTION64_PATH names another tool, which got the NVTX calls."));
+  return std::string(
+      Pick(reach, "",
+           "Code that first used NVTX before CUDA started was not heard. Use the replaycheck "
+           "command or LD_PRELOAD, or set NVTX_INJECTION64_PATH to the library too.",
+           "NVTX_INJECTION64_PATH names another tool, which got the NVTX calls."));
 }
 
 }  // namespace replaycheck::report

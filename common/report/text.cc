@@ -29,9 +29,11 @@ class Page {
 
   void Head() {
     const std::string_view style = Pick(verdict_.answer, kGreen, kRed, kYellow);
-    Line("replaycheck: " + Paint(Name(verdict_.answer), style) + ": " + ForTerminal(Headline(verdict_)));
+    Line("replaycheck: " + Paint(Name(verdict_.answer), style) + ": " +
+         ForTerminal(Headline(verdict_)));
     if (verdict_.totals.launches != 0) Line("  " + Modes(verdict_.outcomes, false));
-    for (const PlanStep& step : verdict_.plan) Line("  " + Describe(step) + ":  " + Paint(ForShell(step.argv), kBold));
+    for (const PlanStep& step : verdict_.plan)
+      Line("  " + Describe(step) + ":  " + Paint(ForShell(step.argv), kBold));
   }
 
   void Show(const Finding& finding, bool with_advice) {
@@ -54,16 +56,20 @@ class Page {
     const bool told = verdict_.answer == Answer::kInconclusive;
     for (size_t i = told ? 1 : 0; i < lost.size(); ++i) Line("  Lost: " + ForTerminal(lost[i]));
     if (!verdict_.run.ended && !told) Line("  The journal stops before the program's exit.");
-    for (const Gap& gap : verdict_.gaps) Line("  Not judged: " + ForTerminal(Describe(gap, verdict_)));
+    for (const Gap& gap : verdict_.gaps)
+      Line("  Not judged: " + ForTerminal(Describe(gap, verdict_)));
   }
 
   void Coverage() {
     const model::Totals& totals = verdict_.totals;
+    const std::string device =
+        verdict_.run.contexts.empty() ? "" : verdict_.run.contexts[0].device_name;
     Line("");
     Line(StrCat("Seen: ", Count(totals.launches, "launch", "launches"), " of ",
-                Count(verdict_.kernels.size(), "kernel", "kernels"), " on ", Count(totals.streams, "stream", "streams"),
-                verdict_.run.contexts.empty() ? "" : ", " + ForTerminal(verdict_.run.contexts[0].device_name),
-                ". The probe held ", totals.held, " for ", totals.hold_time / kMillisecond, " ms in all."));
+                Count(verdict_.kernels.size(), "kernel", "kernels"), " on ",
+                Count(totals.streams, "stream", "streams"),
+                device.empty() ? "" : ", " + ForTerminal(device), ". The probe held ", totals.held,
+                " for ", totals.hold_time / kMillisecond, " ms in all."));
     if (const std::string note = Describe(verdict_.run.start.nvtx); !note.empty()) Line(note);
   }
 
@@ -95,9 +101,13 @@ class Page {
     size_t width = 0;
     for (const Party& party : finding.parties) width = std::max(width, name_of(party).size());
     for (const Party& party : finding.parties) {
-      std::string line = absl::StrFormat("    %-7s  %-*s", Name(party.role), static_cast<int>(width), name_of(party));
-      if (party.stream != StreamId{}) absl::StrAppend(&line, party.in_graph ? "  graph on stream " : "  stream ", Number(party.stream));
-      if (const std::string where = Where(party.site, verdict_); !where.empty()) line += "  " + ForTerminal(where);
+      std::string line = absl::StrFormat("    %-7s  %-*s", Name(party.role),
+                                         static_cast<int>(width), name_of(party));
+      if (party.stream != StreamId{})
+        absl::StrAppend(&line, party.in_graph ? "  graph on stream " : "  stream ",
+                        Number(party.stream));
+      if (const std::string where = Where(party.site, verdict_); !where.empty())
+        line += "  " + ForTerminal(where);
       if (!party.range.empty()) line += "  in \"" + ForTerminal(party.range) + "\"";
       Line(std::string(absl::StripTrailingAsciiWhitespace(line)));
     }
@@ -124,7 +134,8 @@ std::string Summary(const Verdict& verdict, const std::string& verdict_path, boo
   size_t warnings = 0;
   for (const Finding& finding : verdict.findings) {
     if (finding.outcomes == Outcomes()) ++warnings;
-    if (finding.outcomes[Mode::kKernel] != Outcome::kOk && ++relevant <= kMaxShown) page.Show(finding, false);
+    if (finding.outcomes[Mode::kKernel] != Outcome::kOk && ++relevant <= kMaxShown)
+      page.Show(finding, false);
   }
   if (relevant != 0) page.Line("");
   if (const size_t more = warnings + relevant - std::min(relevant, kMaxShown); more != 0) {

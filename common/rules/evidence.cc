@@ -42,7 +42,8 @@ Finding ExplainedStall::Begin(Rule rule) const {
 }
 
 std::optional<NvtxName> Enclosing(const model::Work& work, Time time) {
-  for (const model::NvtxRange* range = work.nvtx.get(); range != nullptr; range = range->parent.get()) {
+  for (const model::NvtxRange* range = work.nvtx.get(); range != nullptr;
+       range = range->parent.get()) {
     if (range->last_call >= time && !range->name.name.empty()) return range->name;
   }
   return std::nullopt;

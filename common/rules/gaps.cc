@@ -16,7 +16,10 @@ Outcomes UnknownFor(const model::Work* work) {
 std::vector<Gap> FindGaps(const Evidence& evidence) {
   std::vector<Gap> gaps;
   for (const auto& [key, group] : evidence.model.unjudged()) {
-    Gap gap{.reason = group.reason, .outcomes = UnknownFor(group.work.get()), .detail = group.detail, .count = group.count};
+    Gap gap{.reason = group.reason,
+            .outcomes = UnknownFor(group.work.get()),
+            .detail = group.detail,
+            .count = group.count};
     if (group.work) gap.party = group.work->As(Role::kLaunched);
     // No mode cures a wait for another process.
     if (group.reason == GapReason::kPeerMemory) gap.outcomes = UnknownFor(nullptr);
@@ -24,12 +27,14 @@ std::vector<Gap> FindGaps(const Evidence& evidence) {
   }
   for (const ExplainedStall& stall : evidence.stalls) {
     if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kUnclear) continue;
-    gaps.push_back({.reason = GapReason::kUnexplainedStall,
-                    .outcomes = UnknownFor(stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
-                    .party = stall.release.waiter.As(Role::kWaiter)});
+    gaps.push_back(
+        {.reason = GapReason::kUnexplainedStall,
+         .outcomes = UnknownFor(stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
+         .party = stall.release.waiter.As(Role::kWaiter)});
   }
   if (const uint64_t dropped = evidence.model.waits().stalls_dropped(); dropped != 0) {
-    gaps.push_back({.reason = GapReason::kTooManyStalls, .outcomes = UnknownFor(nullptr), .count = dropped});
+    gaps.push_back(
+        {.reason = GapReason::kTooManyStalls, .outcomes = UnknownFor(nullptr), .count = dropped});
   }
   return gaps;
 }

@@ -6,11 +6,13 @@ namespace replaycheck::rules {
 
 void SignalsHost(const Evidence& evidence, Findings& findings) {
   for (const auto& [key, handshake] : evidence.model.waits().handshakes()) {
-    if (handshake.change != Change::kSignalConsumed && handshake.change != Change::kSignalExposed) continue;
+    if (handshake.change != Change::kSignalConsumed && handshake.change != Change::kSignalExposed)
+      continue;
     const bool seen = handshake.change == Change::kSignalConsumed;
     Finding finding = FromHandshake(Rule::kSignalsHost, Role::kSignaller, handshake);
     finding.confidence = seen ? Confidence::kConfirmed : Confidence::kPossible;
-    finding.outcomes = ncu::WhereRepeated(seen ? Outcome::kWrong : Outcome::kUnknown, handshake.work->range != 0);
+    finding.outcomes =
+        ncu::WhereRepeated(seen ? Outcome::kWrong : Outcome::kUnknown, handshake.work->range != 0);
     findings.push_back(finding);
   }
 }

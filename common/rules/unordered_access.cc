@@ -22,15 +22,14 @@ void UnorderedAccess(const Evidence& evidence, Findings& findings) {
     // Range replay keeps the overlap of kernels and device copies, but not that of host copies.
     outcomes.Add(ncu::WhereRangeRepeated(outcome, first.range != 0 && pair.host_copy));
     const bool first_writes = pair.first_touch.Has(kWrites);
-    findings.push_back(
-        {.rule = Rule::kUnorderedAccess,
-         .confidence = Fails(outcome) ? Confidence::kLikely : Confidence::kPossible,
-         .outcomes = outcomes,
-         .parties = {first.As(first_writes ? Role::kWriter : Role::kReader),
-                     second.As(pair.second_writes ? Role::kWriter : Role::kReader)},
-         .memory = pair.place,
-         .enclosing = Enclosing(first, second.called),
-         .count = count});
+    findings.push_back({.rule = Rule::kUnorderedAccess,
+                        .confidence = Fails(outcome) ? Confidence::kLikely : Confidence::kPossible,
+                        .outcomes = outcomes,
+                        .parties = {first.As(first_writes ? Role::kWriter : Role::kReader),
+                                    second.As(pair.second_writes ? Role::kWriter : Role::kReader)},
+                        .memory = pair.place,
+                        .enclosing = Enclosing(first, second.called),
+                        .count = count});
   }
 }
 

@@ -11,7 +11,8 @@ void WaitsForHostThread(const Evidence& evidence, Findings& findings) {
     Finding finding = FromHandshake(Rule::kWaitsForHostThread, Role::kWaiter, handshake);
     finding.confidence = seen ? Confidence::kConfirmed : Confidence::kPossible;
     // A thread that answers every pass gives a wrong result instead. One run cannot tell which.
-    finding.outcomes = ncu::WhereRepeated(seen ? Outcome::kHang : Outcome::kUnknown, handshake.work->range != 0);
+    finding.outcomes =
+        ncu::WhereRepeated(seen ? Outcome::kHang : Outcome::kUnknown, handshake.work->range != 0);
     findings.push_back(finding);
   }
   for (const ExplainedStall& stall : evidence.stalls) {

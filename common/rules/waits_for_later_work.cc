@@ -11,8 +11,10 @@ void FromPair(const model::PairGroup& group, Findings& findings) {
   // A waiter that ended before the writer began did not need it.
   if (pair.kind == model::PairKind::kConflict || pair.timing() == model::Timing::kInOrder) return;
   const bool sibling = pair.kind == model::PairKind::kSiblingWait;
-  const bool likely = pair.reach >= model::Reach::kNear && !pair.written_before &&
-                      (!pair.first_touch.Has(kSelfWritten) || (sibling && pair.timing() == model::Timing::kOverlapped && !pair.first_touch.Has(kAtomic)));
+  const bool likely =
+      pair.reach >= model::Reach::kNear && !pair.written_before &&
+      (!pair.first_touch.Has(kSelfWritten) ||
+       (sibling && pair.timing() == model::Timing::kOverlapped && !pair.first_touch.Has(kAtomic)));
   const Outcome outcome = likely ? Outcome::kHang : Outcome::kUnknown;
   Outcomes outcomes = sibling ? ncu::WhereNodesSerialised(outcome) : ncu::WhereSerialised(outcome);
   if (pair.first->range != pair.second->range) outcomes.Add(ncu::WhereMarked(outcome));

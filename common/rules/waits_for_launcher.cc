@@ -12,6 +12,11 @@ void WaitsForLauncher(const Evidence& evidence, Findings& findings) {
         .outcomes.Add(ncu::WhereSerialised(Outcome::kHang))
         .Add(ncu::WhereRangeRepeated(Outcome::kHang, stall.wait->waiter->range != 0));
   }
+  // The hold did to it what ncu would, and the program went on. So this is only a warning.
+  for (const auto& [key, handshake] : evidence.model.waits().handshakes()) {
+    if (handshake.change == Change::kGaveUp)
+      findings.push_back(FromHandshake(Rule::kWaitsForLauncher, Role::kWaiter, handshake));
+  }
 }
 
 }  // namespace replaycheck::rules

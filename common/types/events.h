@@ -308,6 +308,8 @@ enum class Change : uint8_t {
   kSignalExposed,
   // The kernel both polls and writes a word of the host, so a reply could not be told apart.
   kReplyHidden,
+  // Nothing answered, and after a long wait the kernel itself wrote the word that it polls.
+  kGaveUp,
 };
 
 struct WordChanged {

@@ -61,6 +61,8 @@ constexpr bool OnHost(MemoryKind kind) {
          kind == MemoryKind::kPageable;
 }
 
-constexpr bool HostCanWrite(MemoryKind kind) { return OnHost(kind) || kind == MemoryKind::kManaged; }
+constexpr bool HostCanWrite(MemoryKind kind) {
+  return OnHost(kind) || kind == MemoryKind::kManaged;
+}
 
 }  // namespace replaycheck

@@ -14,12 +14,17 @@ namespace {
 
 // Findings are the same when they have one rule, the same kernels and calls, and the same memory.
 std::vector<Finding> Deduplicate(const std::vector<Finding>& findings) {
-  using Key = std::tuple<Rule, std::string, MemoryKind, std::vector<std::tuple<Role, WorkKind, KernelId>>>;
+  using Key =
+      std::tuple<Rule, std::string, MemoryKind, std::vector<std::tuple<Role, WorkKind, KernelId>>>;
   std::map<Key, size_t> known;
   std::vector<Finding> distinct;
   for (const Finding& finding : findings) {
-    Key key{finding.rule, finding.call, finding.memory ? finding.memory->kind() : MemoryKind::kUnknown, {}};
-    for (const Party& party : finding.parties) std::get<3>(key).emplace_back(party.role, party.kind, party.kernel);
+    Key key{finding.rule,
+            finding.call,
+            finding.memory ? finding.memory->kind() : MemoryKind::kUnknown,
+            {}};
+    for (const Party& party : finding.parties)
+      std::get<3>(key).emplace_back(party.role, party.kind, party.kernel);
     const auto [at, added] = known.try_emplace(std::move(key), distinct.size());
     if (added) {
       distinct.push_back(finding);
@@ -33,8 +38,8 @@ std::vector<Finding> Deduplicate(const std::vector<Finding>& findings) {
     first = merged;
   }
   std::ranges::stable_sort(distinct, std::greater(), [](const Finding& finding) {
-    return std::tuple(Fails(finding.outcomes[Mode::kKernel]), finding.outcomes[Mode::kKernel] != Outcome::kOk,
-                      finding.confidence);
+    return std::tuple(Fails(finding.outcomes[Mode::kKernel]),
+                      finding.outcomes[Mode::kKernel] != Outcome::kOk, finding.confidence);
   });
   return distinct;
 }
@@ -56,7 +61,8 @@ std::vector<Gap> Deduplicate(const std::vector<Gap>& gaps) {
   return distinct;
 }
 
-std::map<Dependency, uint64_t> DependenciesOf(const model::Model& model, const std::vector<Finding>& findings) {
+std::map<Dependency, uint64_t> DependenciesOf(const model::Model& model,
+                                              const std::vector<Finding>& findings) {
   std::map<Dependency, uint64_t> dependencies = model.waits().harmless();
   for (const auto& [edge, count] : model.order().edges()) {
     const auto [kind, from, to] = edge;
@@ -82,12 +88,14 @@ std::map<Dependency, uint64_t> DependenciesOf(const model::Model& model, const s
 // What befalls a range, or has no kernel to blame, befalls every kernel.
 void JudgeKernels(const model::Model& model, const Outcomes& common, Verdict& verdict) {
   Outcomes shared = common;
-  shared.Add(Mode::kRange, verdict.outcomes[Mode::kRange]).Add(Mode::kAppRange, verdict.outcomes[Mode::kAppRange]);
+  shared.Add(Mode::kRange, verdict.outcomes[Mode::kRange])
+      .Add(Mode::kAppRange, verdict.outcomes[Mode::kAppRange]);
   for (const Gap& gap : verdict.gaps) {
     if (!gap.party || gap.party->kernel == KernelId{}) shared.Add(gap.outcomes);
   }
   for (const auto& [id, kernel] : model.kernels()) {
-    verdict.kernels[id] = {.kernel = kernel, .name = platform::Demangle(kernel.seen.symbol), .outcomes = shared};
+    verdict.kernels[id] = {
+        .kernel = kernel, .name = platform::Demangle(kernel.seen.symbol), .outcomes = shared};
   }
   const auto blame = [&](const Party& party, const Outcomes& outcomes) {
     if (const auto found = verdict.kernels.find(party.kernel); found != verdict.kernels.end()) {
@@ -115,6 +123,7 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
                   .totals = model.totals(),
                   .nvtx_ranges = model.nvtx().opened(),
                   .profiler_ranges = model.markers().started(),
+                  .launches_in_range = model.markers().with_launches() != 0,
                   .sites = model.sites()};
   verdict.run.lost.insert(verdict.run.lost.end(), also_lost.begin(), also_lost.end());
   Outcomes unseen;
@@ -144,14 +153,16 @@ void Analyser::Finish(std::string_view journal) {
 Verdict Analyser::Judge() const {
   std::vector<std::string> lost;
   if (!reader_.damage().empty()) lost.push_back(reader_.damage());
-  if (reader_.unfinished() != 0) lost.emplace_back("the journal has records that were never finished");
+  if (reader_.unfinished() != 0)
+    lost.emplace_back("the journal has records that were never finished");
   return replaycheck::Judge(model_, lost);
 }
 
 absl::StatusOr<Verdict> JudgeJournal(const std::string& path) {
   const auto file = platform::MappedFile::Open(path);
   if (!file.ok()) return file.status();
-  if (absl::Status status = journal::Reader::CheckHeader((*file)->bytes()); !status.ok()) return status;
+  if (absl::Status status = journal::Reader::CheckHeader((*file)->bytes()); !status.ok())
+    return status;
   Analyser analyser;
   analyser.Finish((*file)->bytes());
   return analyser.Judge();

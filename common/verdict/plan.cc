@@ -31,7 +31,8 @@ std::string NvtxExpression(const NvtxName& range) {
     }
     return out;
   };
-  return (range.domain.empty() ? "" : quoted(range.domain) + "@") + quoted(range.name) + (range.push_pop ? "/" : "");
+  return (range.domain.empty() ? "" : quoted(range.domain) + "@") + quoted(range.name) +
+         (range.push_pop ? "/" : "");
 }
 
 PlanStep Step(const Verdict& verdict, Mode mode, const std::set<NvtxName>& ranges = {}) {
@@ -39,7 +40,8 @@ PlanStep Step(const Verdict& verdict, Mode mode, const std::set<NvtxName>& range
   std::vector<std::string>& argv = step.argv;
   argv.insert(argv.begin(), "ncu");
   if (!ranges.empty()) argv.emplace_back("--nvtx");
-  for (const NvtxName& range : ranges) argv.insert(argv.end(), {"--nvtx-include", NvtxExpression(range)});
+  for (const NvtxName& range : ranges)
+    argv.insert(argv.end(), {"--nvtx-include", NvtxExpression(range)});
   const std::vector<std::string>& command = verdict.run.start.command;
   argv.insert(argv.end(), command.begin(), command.end());
   return step;
@@ -49,10 +51,13 @@ PlanStep Step(const Verdict& verdict, Mode mode, const std::set<NvtxName>& range
 
 std::vector<PlanStep> MakePlan(const Verdict& verdict) {
   // Application replay keeps the metrics of each kernel, which the modes after it do not.
-  for (const Mode mode : {Mode::kKernel, Mode::kApplication, Mode::kGraph, Mode::kRange, Mode::kAppRange}) {
-    if (verdict.outcomes[mode] == Outcome::kOk) return {Step(verdict, mode)};
+  for (const Mode mode :
+       {Mode::kKernel, Mode::kApplication, Mode::kGraph, Mode::kRange, Mode::kAppRange}) {
+    const bool covers = mode < Mode::kRange || verdict.launches_in_range;
+    if (covers && verdict.outcomes[mode] == Outcome::kOk) return {Step(verdict, mode)};
   }
-  if (verdict.answer != Answer::kUnsafe || verdict.outcomes[Mode::kAppRange] == Outcome::kUnknown) return {};
+  if (verdict.answer != Answer::kUnsafe || verdict.outcomes[Mode::kAppRange] == Outcome::kUnknown)
+    return {};
 
   std::set<NvtxName> ranges;
   bool enclosed = true;

@@ -42,6 +42,7 @@ struct Verdict {
   model::Totals totals;
   uint64_t nvtx_ranges = 0;
   uint32_t profiler_ranges = 0;
+  bool launches_in_range = false;
   std::map<SiteId, SiteLocated> sites;
 };
 

@@ -25,13 +25,15 @@ std::vector<fs::path> ToolkitFolders() {
   }
   const std::string path = platform::GetVariable("PATH").value_or("");
   for (const std::string& folder : std::vector<std::string>(absl::StrSplit(path, ':'))) {
-    if (std::error_code error; fs::exists(fs::path(folder) / "nvcc", error)) roots.push_back(fs::path(folder) / "..");
+    if (std::error_code error; fs::exists(fs::path(folder) / "nvcc", error))
+      roots.push_back(fs::path(folder) / "..");
   }
   roots.insert(roots.end(), {"/usr/local/cuda", "/opt/cuda"});
   std::vector<fs::path> folders;
   for (const fs::path& root : roots) {
     if (root.is_relative()) continue;
-    for (const char* below : {"lib64", "extras/CUPTI/lib64", "lib"}) folders.push_back(root / below);
+    for (const char* below : {"lib64", "extras/CUPTI/lib64", "lib"})
+      folders.push_back(root / below);
   }
   return folders;
 }
@@ -48,7 +50,8 @@ std::vector<std::string> Candidates(int driver_version) {
     const std::string name = path.filename().string();
     if (name.starts_with("libcupti.so")) loaded.push_back(library);
     if (!name.starts_with("libcudart.so.")) continue;
-    const std::string twin = "libcupti.so." + name.substr(std::string_view("libcudart.so.").size(), 2);
+    const std::string twin =
+        "libcupti.so." + name.substr(std::string_view("libcudart.so.").size(), 2);
     candidates.push_back((path.parent_path() / twin).string());
     candidates.push_back((path.parent_path() / "../../cuda_cupti/lib" / twin).string());
   }
@@ -76,8 +79,10 @@ absl::StatusOr<Cupti> Open(const std::string& path) {
                      library->Find("cuptiActivityGetNextRecord", cupti.next_record) &&
                      library->Find("cuptiActivityGetNumDroppedRecords", cupti.dropped_records) &&
                      library->Find("cuptiActivityFlushAll", cupti.flush);
-  if (!whole || cupti.get_version(&cupti.version) != CUPTI_SUCCESS || cupti.version < kOldestVersion) {
-    return absl::FailedPreconditionError(absl::StrCat(path, " is not the CUPTI of CUDA 12 or later"));
+  if (!whole || cupti.get_version(&cupti.version) != CUPTI_SUCCESS ||
+      cupti.version < kOldestVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(path, " is not the CUPTI of CUDA 12 or later"));
   }
   Log(absl::StrCat("using ", path, ", CUPTI version ", cupti.version));
   return cupti;
@@ -89,14 +94,16 @@ absl::StatusOr<Cupti> Cupti::Load(const std::string& path, int driver_version) {
   if (!path.empty()) {
     absl::StatusOr<Cupti> cupti = Open(path);
     if (cupti.ok()) return cupti;
-    return absl::NotFoundError(absl::StrCat("cannot use the CUPTI that was named: ", cupti.status().message()));
+    return absl::NotFoundError(
+        absl::StrCat("cannot use the CUPTI that was named: ", cupti.status().message()));
   }
   for (const std::string& candidate : Candidates(driver_version)) {
     absl::StatusOr<Cupti> cupti = Open(candidate);
     if (!absl::IsNotFound(cupti.status())) return cupti;
   }
   return absl::NotFoundError(
-      "CUPTI was not found; install the CUDA toolkit, or name libcupti.so with --cupti or REPLAYCHECK_CUPTI");
+      "CUPTI was not found; install the CUDA toolkit, or name libcupti.so with --cupti or "
+      "REPLAYCHECK_CUPTI");
 }
 
 std::string Cupti::Explain(CUptiResult result) const {

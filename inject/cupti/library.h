@@ -11,7 +11,8 @@
 namespace replaycheck::inject {
 
 struct Cupti {
-  // Takes `path` if it is not empty, else a copy that the process has, else one that suits the driver.
+  // Takes `path` if it is not empty, else a copy that the process has, else one that suits the
+  // driver.
   static absl::StatusOr<Cupti> Load(const std::string& path, int driver_version);
 
   std::string Explain(CUptiResult result) const;

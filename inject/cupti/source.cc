@@ -21,11 +21,15 @@ std::atomic<CuptiSource*> active{nullptr};
 // A graph's id is in the upper half, and differs between a graph and its executable copy.
 uint32_t TraceId(uint64_t node) { return node == 0 ? 0 : static_cast<uint32_t>(node) + 1; }
 
-// Later versions of these records only add members, up to the last release that KnownRecords allows.
+// Later versions of these records only add members, up to the last release that KnownRecords
+// allows.
 template <class Record>
 WorkRan TimesOf(const CUpti_Activity* activity) {
   const auto& record = *reinterpret_cast<const Record*>(activity);
-  return {.call = CallId{record.correlationId}, .start = record.start, .end = record.end, .node = TraceId(record.graphNodeId)};
+  return {.call = CallId{record.correlationId},
+          .start = record.start,
+          .end = record.end,
+          .node = TraceId(record.graphNodeId)};
 }
 
 // No exception may pass into the driver, and the program's errno stays as it was.
@@ -46,10 +50,14 @@ void Guarded(journal::Writer& journal, const Body& body) {
 absl::Status CuptiSource::Start() {
   for (CUpti_CallbackId id = 0; id < kCallbackLimit; ++id) {
     const char* name = nullptr;
-    const bool named = cupti_.get_callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr;
+    const bool named =
+        cupti_.get_callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
+        name != nullptr;
     Callback& callback = callbacks_.emplace_back();
     if (!named) continue;
-    callback = {.name = name, .match = FindCall(name), .matters_in_range = ncu::SupportInRange(name) != ncu::RangeSupport::kAccepted};
+    callback = {.name = name,
+                .match = FindCall(name),
+                .matters_in_range = ncu::SupportInRange(name) != ncu::RangeSupport::kAccepted};
   }
   recorder_.OnRange([this](bool inside) { EnableRangeCalls(inside); });
   recorder_.graphs.UseTraceIds([this](CUgraphNode node) {
@@ -59,9 +67,11 @@ absl::Status CuptiSource::Start() {
   active = this;
   const CUptiResult result = cupti_.subscribe(&subscriber_, OnCallback, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    return absl::UnavailableError("CUPTI is taken by another profiler in this process; run without it");
+    return absl::UnavailableError(
+        "CUPTI is taken by another profiler in this process; run without it");
   }
-  if (result != CUPTI_SUCCESS) return absl::UnavailableError("CUPTI did not start: " + cupti_.Explain(result));
+  if (result != CUPTI_SUCCESS)
+    return absl::UnavailableError("CUPTI did not start: " + cupti_.Explain(result));
   if (absl::Status status = EnableCallbacks(); !status.ok()) return status;
   EnableTimes();
   return absl::OkStatus();
@@ -75,12 +85,16 @@ absl::Status CuptiSource::EnableCallbacks() {
     result = cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
     any = true;
   }
-  for (const CUpti_CallbackId id : {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-                                    CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
-    if (result == CUPTI_SUCCESS) result = cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+    if (result == CUPTI_SUCCESS)
+      result = cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   if (!any) return absl::UnavailableError("CUPTI did not name its callbacks");
-  return result == CUPTI_SUCCESS ? absl::OkStatus() : absl::UnavailableError("CUPTI refused a callback: " + cupti_.Explain(result));
+  return result == CUPTI_SUCCESS
+             ? absl::OkStatus()
+             : absl::UnavailableError("CUPTI refused a callback: " + cupti_.Explain(result));
 }
 
 void CuptiSource::Lose(const std::string& what, CUptiResult result) {
@@ -89,14 +103,17 @@ void CuptiSource::Lose(const std::string& what, CUptiResult result) {
 
 void CuptiSource::EnableTimes() {
   if (!cupti_.KnownRecords()) {
-    recorder_.journal.Append(EvidenceLost{absl::StrCat("CUPTI version ", cupti_.version, " is newer than this replaycheck, so its times were not read")});
+    recorder_.journal.Append(
+        EvidenceLost{absl::StrCat("CUPTI version ", cupti_.version,
+                                  " is newer than this replaycheck, so its times were not read")});
     return;
   }
   CUptiResult result = cupti_.register_buffers(OnBufferWanted, OnBufferFilled);
   timed_ = result == CUPTI_SUCCESS;
   // CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
-  for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
     if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(kind);
   }
   if (result != CUPTI_SUCCESS) Lose("CUPTI gave no times for the GPU's work", result);
@@ -105,14 +122,16 @@ void CuptiSource::EnableTimes() {
 void CuptiSource::EnableRangeCalls(bool enable) {
   for (CUpti_CallbackId id = 0; id < callbacks_.size(); ++id) {
     if (!callbacks_[id].matters_in_range || callbacks_[id].match.row != nullptr) continue;
-    const CUptiResult result = cupti_.enable_callback(enable ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    const CUptiResult result =
+        cupti_.enable_callback(enable ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
     if (result != CUPTI_SUCCESS) return Lose("CUPTI refused a callback", result);
   }
 }
 
 void CuptiSource::Disarm() { active = nullptr; }
 
-void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info) {
+void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                             const void* info) {
   CuptiSource* self = active.load(std::memory_order_acquire);
   if (self == nullptr || (own_calls && domain == CUPTI_CB_DOMAIN_DRIVER_API)) return;
   if (self->recorder_.journal.stopped()) {
@@ -121,8 +140,10 @@ void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_
   }
   const bool outer = std::exchange(own_calls, true);
   Guarded(self->recorder_.journal, [&] {
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) self->OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE) self->OnResource(id, *static_cast<const CUpti_ResourceData*>(info));
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+      self->OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+      self->OnResource(id, *static_cast<const CUpti_ResourceData*>(info));
   });
   own_calls = outer;
 }
@@ -136,16 +157,19 @@ void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
   if (row == nullptr) return;
   const Handler handler = entering ? row->enter : row->exit;
   if (handler == nullptr) return;
-  handler(recorder_, {.params = info.functionParams,
-                      .context = info.context,
-                      .id = CallId{info.correlationId},
-                      .per_thread = callback.match.per_thread,
-                      .symbol = info.symbolName,
-                      .result = entering ? CUDA_SUCCESS : *static_cast<const CUresult*>(info.functionReturnValue)});
+  handler(recorder_,
+          {.params = info.functionParams,
+           .context = info.context,
+           .id = CallId{info.correlationId},
+           .per_thread = callback.match.per_thread,
+           .symbol = info.symbolName,
+           .result =
+               entering ? CUDA_SUCCESS : *static_cast<const CUresult*>(info.functionReturnValue)});
 }
 
 void CuptiSource::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& info) {
-  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return recorder_.ContextDestroying(info.context);
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+    return recorder_.ContextDestroying(info.context);
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(info.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && module->pCubin != nullptr) {
     recorder_.modules.Loaded(module->moduleId, info.context, {module->pCubin, module->cubinSize});
@@ -162,9 +186,11 @@ void CuptiSource::OnBufferWanted(uint8_t** buffer, size_t* size, size_t* most_re
   *most_records = 0;
 }
 
-void CuptiSource::OnBufferFilled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*size*/, size_t used) {
+void CuptiSource::OnBufferFilled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
+                                 size_t /*size*/, size_t used) {
   const absl::Cleanup release = [buffer] { delete[] buffer; };
-  if (CuptiSource* self = active) Guarded(self->recorder_.journal, [&] { self->ReadRecords(buffer, used); });
+  if (CuptiSource* self = active)
+    Guarded(self->recorder_.journal, [&] { self->ReadRecords(buffer, used); });
 }
 
 void CuptiSource::ReadRecords(uint8_t* buffer, size_t used) {
@@ -172,13 +198,18 @@ void CuptiSource::ReadRecords(uint8_t* buffer, size_t used) {
   CUpti_Activity* record = nullptr;
   CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
   while (used != 0 && (result = cupti_.next_record(buffer, used, &record)) == CUPTI_SUCCESS) {
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) journal.Append(TimesOf<CUpti_ActivityKernel9>(record));
-    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) journal.Append(TimesOf<CUpti_ActivityMemcpy5>(record));
-    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) journal.Append(TimesOf<CUpti_ActivityMemcpyPtoP4>(record));
-    if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) journal.Append(TimesOf<CUpti_ActivityMemset4>(record));
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+      journal.Append(TimesOf<CUpti_ActivityKernel9>(record));
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+      journal.Append(TimesOf<CUpti_ActivityMemcpy5>(record));
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+      journal.Append(TimesOf<CUpti_ActivityMemcpyPtoP4>(record));
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+      journal.Append(TimesOf<CUpti_ActivityMemset4>(record));
   }
   // A record of work that is still running ends the buffer with the second of these.
-  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED && result != CUPTI_ERROR_INVALID_KIND) Lose("CUPTI's times could not be read", result);
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED && result != CUPTI_ERROR_INVALID_KIND)
+    Lose("CUPTI's times could not be read", result);
   size_t dropped = 0;
   if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped != 0) {
     journal.Append(EvidenceLost{"CUPTI dropped the times of some of the GPU's work"});

@@ -33,9 +33,11 @@ class CuptiSource {
     bool matters_in_range = false;
   };
 
-  static void OnCallback(void* data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info);
+  static void OnCallback(void* data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void* info);
   static void OnBufferWanted(uint8_t** buffer, size_t* size, size_t* most_records);
-  static void OnBufferFilled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size, size_t used);
+  static void OnBufferFilled(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size,
+                             size_t used);
 
   absl::Status EnableCallbacks();
   void EnableTimes();

@@ -21,14 +21,18 @@ bool IsSignal(const Touch& touch, MemoryKind memory) {
   return OnHost(memory) || (memory == MemoryKind::kManaged && touch.Exact() && !touch.Has(kAtomic));
 }
 
-Exchange::Exchange(WorkId work, const Conduct& conduct, const Context& context, const Allocations& allocations, Inspector& inspector)
+Exchange::Exchange(WorkId work, const Conduct& conduct, const Context& context,
+                   const Allocations& allocations, Inspector& inspector)
     : work_(work), conduct_(conduct), context_(context), inspector_(inspector) {
   for (const Touch& touch : conduct.touches) {
     if (!touch.Has(kPolls | kStrong)) continue;
     const MemoryKind memory = allocations.Classify(touch.address);
-    const bool polled = touch.Has(kPolls) && HostCanWrite(memory) && !(touch.Has(kGuessed) && memory == MemoryKind::kPageable);
+    const bool polled = touch.Has(kPolls) && HostCanWrite(memory) &&
+                        !(touch.Has(kGuessed) && memory == MemoryKind::kPageable);
     if (!polled && !IsSignal(touch, memory)) continue;
-    std::optional<Words> words = watched_.size() < kMaxWatched ? Words::Start(touch, context, allocations, inspector) : std::nullopt;
+    std::optional<Words> words = watched_.size() < kMaxWatched
+                                     ? Words::Start(touch, context, allocations, inspector)
+                                     : std::nullopt;
     // Without concurrent access, the host cannot touch managed memory under a kernel either.
     blind_ = blind_ || (!words && memory != MemoryKind::kManaged);
     if (!words) continue;
@@ -58,14 +62,18 @@ void Exchange::Examine(Watched& watched, const std::string& now, size_t offset) 
   const uint32_t first = Words::WordAt(words.first, offset);
   const uint32_t last = Words::WordAt(watched.last, offset);
   if (value == last) return;
-  watched.changed = true;
+  if (!watched.changed) watched.changed = Clock::now();
   const Address address = words.touch.address + offset;
   const auto stores = StoresAt(address);
   const size_t writes = Writes(address);
-  const bool unknown_values = writes != stores.size() || (writes == 0 && words.touch.Has(kSelfWritten));
-  const bool own = unknown_values || std::ranges::any_of(stores, [&](const auto* store) { return Stored(*store) == value; });
+  const bool unknown_values =
+      writes != stores.size() || (writes == 0 && words.touch.Has(kSelfWritten));
+  const bool own = unknown_values || std::ranges::any_of(stores, [&](const auto* store) {
+                     return Stored(*store) == value;
+                   });
   // An atomic counts one way, so a return to the first value is the host's doing.
-  const bool reset = words.touch.Has(kAtomic) && !words.touch.Has(kPolls) && writes == 1 && value == first;
+  const bool reset =
+      words.touch.Has(kAtomic) && !words.touch.Has(kPolls) && writes == 1 && value == first;
   if (own && !reset) return;
   if (words.touch.Has(kPolls)) {
     if (!reply_) reply_ = words.Report(work_, Change::kReply, offset, value, platform::WallClock());
@@ -78,9 +86,11 @@ void Exchange::Sample(bool with_managed) {
   for (Watched& watched : watched_) {
     // Each read of managed memory takes its page away from the kernel.
     if (watched.words.memory == MemoryKind::kManaged && !with_managed) continue;
-    const std::optional<std::string> now = inspector_.Read(context_, watched.words.touch.address, watched.last.size());
+    const std::optional<std::string> now =
+        inspector_.Read(context_, watched.words.touch.address, watched.last.size());
     if (!now) continue;
-    for (size_t offset = 0; offset < now->size(); offset += sizeof(uint32_t)) Examine(watched, *now, offset);
+    for (size_t offset = 0; offset < now->size(); offset += sizeof(uint32_t))
+      Examine(watched, *now, offset);
     watched.last = *now;
   }
 }
@@ -91,35 +101,54 @@ std::optional<WordChanged> Exchange::Overwritten(const Watched& watched) const {
   const auto stores = StoresAt(words.touch.address);
   const uint32_t value = Words::WordAt(watched.last, 0);
   if (stores.size() != 1 || Writes(words.touch.address) != 1 || !stores[0]->certain ||
-      (conduct_.flags & kHiddenWrites) != 0 || stores[0]->touch.size != words.touch.size || value == Stored(*stores[0])) {
+      (conduct_.flags & kHiddenWrites) != 0 || stores[0]->touch.size != words.touch.size ||
+      value == Stored(*stores[0])) {
     return std::nullopt;
   }
-  return words.Report(work_, words.touch.Has(kPolls) ? Change::kReply : Change::kSignalConsumed, 0, value, platform::WallClock());
+  return words.Report(work_, words.touch.Has(kPolls) ? Change::kReply : Change::kSignalConsumed, 0,
+                      value, platform::WallClock());
 }
 
-std::optional<WordChanged> Exchange::Conclude(bool finished, bool other_threads) {
+// The kernel asked for nothing, so there was no reply for its own store to hide.
+bool Exchange::GaveUp(const Watched& watched, Clock::duration patience) const {
+  const auto stores = StoresAt(watched.words.touch.address);
+  return watched.words.touch.Has(kPolls) && watched.changed && stores.size() == 1 &&
+         !stores[0]->certain && Stored(*stores[0]) == Words::WordAt(watched.last, 0) &&
+         std::ranges::all_of(watched_, [&](const Watched& any) {
+           return !any.changed || *any.changed - start_ > patience;
+         });
+}
+
+std::optional<WordChanged> Exchange::Conclude(bool finished, bool other_threads,
+                                              Clock::duration patience) {
   Sample(true);
   std::optional<WordChanged> unclear;
+  std::optional<WordChanged> gave_up;
   for (const Watched& watched : watched_) {
     const Words& words = watched.words;
     if (const std::optional<WordChanged> change = finished ? Overwritten(watched) : std::nullopt) {
       std::optional<WordChanged>& slot = change->change == Change::kReply ? reply_ : consumed_;
       if (!slot) slot = change;
     }
-    if (!finished || !other_threads || !OnHost(words.memory) || words.touch.Has(kGuessed)) continue;
+    if (!finished || !OnHost(words.memory) || words.touch.Has(kGuessed)) continue;
     const auto stores = StoresAt(words.touch.address);
     const auto report = [&](Change change) {
       return words.Report(work_, change, 0, Words::WordAt(watched.last, 0), platform::WallClock());
     };
+    if (GaveUp(watched, patience)) gave_up = report(Change::kGaveUp);
+    if (!other_threads) continue;
     if (words.touch.Has(kPolls) && words.touch.Has(kSelfWritten)) {
       unclear = report(Change::kReplyHidden);
     } else if (!unclear && words.touch.Has(kWrites) &&
-               (watched.changed || (words.touch.Exact() && stores.empty() && !words.touch.Has(kAtomic)))) {
+               (watched.changed ||
+                (words.touch.Exact() && stores.empty() && !words.touch.Has(kAtomic)))) {
       unclear = report(Change::kSignalExposed);
     }
   }
   if (reply_) return reply_;
-  return consumed_ ? consumed_ : unclear;
+  if (consumed_) return consumed_;
+  // The store with which it gives up can be an access of its own.
+  return unclear && !(gave_up && gave_up->address == unclear->address) ? unclear : gave_up;
 }
 
 }  // namespace replaycheck::inject

@@ -1,5 +1,6 @@
 // Watches the host memory that a held kernel polls or signals through. The launching thread is held
-// and the GPU does nothing else, so a value that the kernel cannot have written is another thread's.
+// and the GPU does nothing else, so a value that the kernel cannot have written is another
+// thread's.
 #pragma once
 
 #include <optional>
@@ -24,7 +25,8 @@ bool IsSignal(const Touch& touch, MemoryKind memory);
 class Exchange {
  public:
   // Reads the words, so it must come before the launch: a handshake can be over in microseconds.
-  Exchange(WorkId work, const Conduct& conduct, const Context& context, const Allocations& allocations, Inspector& inspector);
+  Exchange(WorkId work, const Conduct& conduct, const Context& context,
+           const Allocations& allocations, Inspector& inspector);
 
   bool empty() const { return watched_.empty(); }
   bool signals() const { return signals_; }
@@ -32,13 +34,13 @@ class Exchange {
   bool blind() const { return blind_; }
 
   void Sample(bool with_managed);
-  std::optional<WordChanged> Conclude(bool finished, bool other_threads);
+  std::optional<WordChanged> Conclude(bool finished, bool other_threads, Clock::duration patience);
 
  private:
   struct Watched {
     Words words;
     std::string last;
-    bool changed = false;
+    std::optional<Clock::time_point> changed;
   };
 
   void Examine(Watched& watched, const std::string& now, size_t offset);
@@ -46,6 +48,9 @@ class Exchange {
   std::vector<const code::KnownStore*> StoresAt(Address address) const;
   std::optional<WordChanged> Overwritten(const Watched& watched) const;
 
+  bool GaveUp(const Watched& watched, Clock::duration patience) const;
+
+  Clock::time_point start_ = Clock::now();
   WorkId work_;
   const Conduct& conduct_;
   const Context& context_;

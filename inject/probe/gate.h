@@ -44,7 +44,9 @@ class Gate {
   }
 
  private:
-  void Sleep(std::unique_lock<std::mutex>& lock) { opened_.wait_until(lock, Clock::time_point(until_)); }
+  void Sleep(std::unique_lock<std::mutex>& lock) {
+    opened_.wait_until(lock, Clock::time_point(until_));
+  }
 
   std::atomic<Key> holder_{0};
   Key keys_ = 0;

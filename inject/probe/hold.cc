@@ -42,8 +42,12 @@ bool Satisfies(uint64_t word, size_t size, Condition condition) {
 }  // namespace
 
 Hold::Hold(Probe& probe, const Context& context, Stream* stream, Interest interest)
-    : probe_(probe), context_(context), stream_(stream), interest_(interest),
-      key_(probe.gate.Close(kGateSlack)), closed_(Clock::now()) {
+    : probe_(probe),
+      context_(context),
+      stream_(stream),
+      interest_(interest),
+      key_(probe.gate.Close(kGateSlack)),
+      closed_(Clock::now()) {
   if (interest != Interest::kNone) probe.inspector.Prepare(context);
   drain_ = {.thread = ThisThread(), .start = platform::WallClock()};
   Drain();
@@ -67,16 +71,20 @@ bool Hold::Await(Clock::duration patience, absl::FunctionRef<bool()> done) {
 }
 
 uint32_t Hold::OtherThreads() {
-  if (!other_threads_) other_threads_ = probe_.threads.Others();
+  if (!other_threads_) other_threads_ = platform::OtherProgramThreads();
   return *other_threads_;
 }
 
 Clock::duration Hold::DrainPatience() const {
-  if (pending_.empty()) return probe_.patience * (interest_ == Interest::kSample ? kLongFactor : kOrdinaryFactor);
+  if (pending_.empty())
+    return probe_.patience * (interest_ == Interest::kSample ? kLongFactor : kOrdinaryFactor);
   // Something is known to be waiting for the program, and may have a time limit of its own.
-  if (std::ranges::any_of(pending_, [](const PendingPtr& p) { return p->stalled.load(); })) return probe_.patience;
-  const bool host_function = std::ranges::count(pending_, WorkKind::kHostFunction, &Pending::kind) != 0;
-  return probe_.patience * (host_function || probe_.threads.Others() != 0 ? kLongFactor : 1);
+  if (std::ranges::any_of(pending_, [](const PendingPtr& p) { return p->stalled.load(); }))
+    return probe_.patience;
+  const bool host_function =
+      std::ranges::count(pending_, WorkKind::kHostFunction, &Pending::kind) != 0;
+  return probe_.patience *
+         (host_function || platform::OtherProgramThreads() != 0 ? kLongFactor : 1);
 }
 
 // Drops what has finished, and says whether that is all that is worth waiting for.
@@ -84,15 +92,19 @@ bool Hold::Settle(bool include_stalled) {
   std::vector<Stream*> streams;
   if (interest_ != Interest::kNone) streams = probe_.streams.BusyIn(context_);
   for (const PendingPtr& pending : pending_) {
-    if (pending->kind != WorkKind::kHostFunction && std::ranges::count(streams, pending->stream) == 0) {
+    if (pending->kind != WorkKind::kHostFunction &&
+        std::ranges::count(streams, pending->stream) == 0) {
       streams.push_back(pending->stream);
     }
   }
   const std::vector<StreamState> states = probe_.inspector.Query(streams);
-  const auto state_of = [&](const Stream* stream) { return states[std::ranges::find(streams, stream) - streams.begin()]; };
+  const auto state_of = [&](const Stream* stream) {
+    return states[std::ranges::find(streams, stream) - streams.begin()];
+  };
   std::erase_if(pending_, [&](const PendingPtr& pending) {
-    const bool finished = pending->kind == WorkKind::kHostFunction ? pending->returned != 0
-                                                                   : state_of(pending->stream) == StreamState::kIdle;
+    const bool finished = pending->kind == WorkKind::kHostFunction
+                              ? pending->returned != 0
+                              : state_of(pending->stream) == StreamState::kIdle;
     if (finished && pending->stalled) probe_.watcher.Look(true);
     if (finished) probe_.watcher.Remove(pending);
     return finished;
@@ -107,10 +119,12 @@ bool Hold::Settle(bool include_stalled) {
     const bool busy = states[i] == StreamState::kBusy;
     own_busy_ = own_busy_ || (busy && streams[i] == stream_);
     others_busy_ = others_busy_ || (busy && !stalled);
-    unseen_ = unseen_ || (states[i] == StreamState::kUnseen && streams[i]->owner == ThreadId{} && !streams[i]->destroyed);
+    unseen_ = unseen_ || (states[i] == StreamState::kUnseen && streams[i]->owner == ThreadId{} &&
+                          !streams[i]->destroyed);
   }
-  return !others_busy_ && !unseen_ &&
-         std::ranges::all_of(pending_, [&](const PendingPtr& p) { return p->stalled && !include_stalled; });
+  return !others_busy_ && !unseen_ && std::ranges::all_of(pending_, [&](const PendingPtr& p) {
+    return p->stalled && !include_stalled;
+  });
 }
 
 // A wait-value whose word is right is only queued behind other work.
@@ -140,14 +154,17 @@ void Hold::Drain() {
 std::optional<Address> Hold::ReadPointer(Address address) {
   if (++reads_ > kMaxPointerReads) return std::nullopt;
   probe_.inspector.Prepare(context_);
-  const std::optional<std::string> bytes = probe_.inspector.Read(context_, address, sizeof(Address));
+  const std::optional<std::string> bytes =
+      probe_.inspector.Read(context_, address, sizeof(Address));
   if (!bytes) return std::nullopt;
   Address pointer = 0;
   std::memcpy(&pointer, bytes->data(), sizeof pointer);
   return pointer;
 }
 
-void Hold::Skip(SkipReason reason) { probe_.journal.Append(HoldSkipped{.work = work_, .reason = reason}); }
+void Hold::Skip(SkipReason reason) {
+  probe_.journal.Append(HoldSkipped{.work = work_, .reason = reason});
+}
 
 void Hold::ReportStall(const PendingPtr& pending) {
   if (!pending->stalled) probe_.watcher.Stall(pending);
@@ -157,11 +174,13 @@ void Hold::ReportStall(const PendingPtr& pending) {
                                 .time = platform::WallClock(),
                                 .other_threads = others,
                                 .watched = pending->watched});
-  if (!pending->stalled) Log(absl::StrCat("work ", Number(pending->id), " outlasted the hold of work ", Number(work_)));
+  if (!pending->stalled)
+    Log(absl::StrCat("work ", Number(pending->id), " outlasted the hold of work ", Number(work_)));
   probe_.watcher.Watch(pending);
 }
 
-void Hold::Before(WorkId work, Conduct conduct, Interest interest, std::shared_ptr<Sampler> sampler) {
+void Hold::Before(WorkId work, Conduct conduct, Interest interest,
+                  std::shared_ptr<Sampler> sampler) {
   work_ = drain_.work = work;
   conduct_ = std::move(conduct);
   if (interest_ != Interest::kNone) interest_ = std::max(interest_, interest);
@@ -190,12 +209,18 @@ void Hold::Before(WorkId work, Conduct conduct, Interest interest, std::shared_p
 
 void Hold::After() {
   if (!exchange_) return;
-  const bool own_barrier = std::ranges::any_of(conduct_.touches, [](const Touch& touch) { return touch.Has(kSelfWritten); });
+  const bool own_barrier = std::ranges::any_of(
+      conduct_.touches, [](const Touch& touch) { return touch.Has(kSelfWritten); });
   const bool thread_may_answer = !exchange_->empty() && OtherThreads() != 0;
-  const bool could_be_slow = own_barrier || thread_may_answer || !conduct_.waits || (conduct_.flags & kHiddenPolls) != 0;
-  const Clock::duration patience = probe_.patience * (could_be_slow && pending_.empty() ? kLongFactor : 1);
+  const bool could_be_slow =
+      own_barrier || thread_may_answer || !conduct_.waits || (conduct_.flags & kHiddenPolls) != 0;
+  const Clock::duration patience =
+      probe_.patience * (could_be_slow && pending_.empty() ? kLongFactor : 1);
 
-  Held held{.work = work_, .thread = ThisThread(), .phase = HoldPhase::kAfter, .start = platform::WallClock()};
+  Held held{.work = work_,
+            .thread = ThisThread(),
+            .phase = HoldPhase::kAfter,
+            .start = platform::WallClock()};
   StreamState state = StreamState::kUnseen;
   const bool finished = Await(patience, [&] {
     exchange_->Sample(false);
@@ -208,8 +233,10 @@ void Hold::After() {
       return false;
     });
   }
-  if (const auto change = exchange_->Conclude(finished, thread_may_answer); change && !others_busy_) {
+  if (const auto change = exchange_->Conclude(finished, thread_may_answer, probe_.patience);
+      change && !others_busy_) {
     probe_.journal.Append(*change);
+    if (change->change == Change::kGaveUp) sampler_->NoteGivingUp();
   }
   if (state == StreamState::kUnseen) {
     held.result = HoldResult::kUnseen;
@@ -229,7 +256,8 @@ void Hold::Expired() {
   pending->kind = WorkKind::kKernel;
   pending->stream = stream_;
   pending->sampler = sampler_;
-  std::ranges::copy_if(conduct_.touches, std::back_inserter(pending->polls), [](const Touch& t) { return t.Has(kPolls); });
+  std::ranges::copy_if(conduct_.touches, std::back_inserter(pending->polls),
+                       [](const Touch& t) { return t.Has(kPolls); });
   pending->hidden_polls = (conduct_.flags & kHiddenPolls) != 0;
   ReportStall(pending);
 }

@@ -79,7 +79,8 @@ void Inspector::Prepare(const Context& context) {
   Run(
       [this, &context] {
         Reader reader;
-        if (Enter(context) && driver_.stream_create(&reader.stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
+        if (Enter(context) &&
+            driver_.stream_create(&reader.stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
             driver_.mem_host_alloc(&reader.buffer, kBufferSize, 0) == CUDA_SUCCESS) {
           readers_[&context] = reader;
         }
@@ -113,7 +114,8 @@ std::vector<StreamState> Inspector::Query(const std::vector<Stream*>& streams) {
   return states;
 }
 
-std::optional<std::string> Inspector::ReadDevice(const Context& context, Address address, size_t size) {
+std::optional<std::string> Inspector::ReadDevice(const Context& context, Address address,
+                                                 size_t size) {
   const auto found = readers_.find(&context);
   if (found == readers_.end() || size > kBufferSize || !Enter(context)) return std::nullopt;
   const Reader& reader = found->second;
@@ -122,7 +124,8 @@ std::optional<std::string> Inspector::ReadDevice(const Context& context, Address
   // An earlier copy that never ran still owns the buffer.
   if (driver_.stream_query(reader.stream) != CUDA_SUCCESS ||
       (allocations_.KindOf(address) == MemoryKind::kUnknown &&
-       (driver_.mem_get_address_range(&base, &length, address) != CUDA_SUCCESS || address + size > base + length)) ||
+       (driver_.mem_get_address_range(&base, &length, address) != CUDA_SUCCESS ||
+        address + size > base + length)) ||
       driver_.memcpy_to_host_async(reader.buffer, address, size, reader.stream) != CUDA_SUCCESS) {
     return std::nullopt;
   }

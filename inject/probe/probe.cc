@@ -10,23 +10,25 @@ namespace {
 constexpr size_t kMaxGates = 4096;
 
 // Runs on the driver's thread, in stream order, on either side of the program's host function.
-template <std::atomic<Time> Pending::*kMoment>
+template <std::atomic<Time> Pending::* kMoment>
 void Mark(void* data) {
   const std::unique_ptr<PendingPtr> pending(static_cast<PendingPtr*>(data));
   (**pending).*kMoment = platform::WallClock();
 }
 
-template <std::atomic<Time> Pending::*kMoment>
+template <std::atomic<Time> Pending::* kMoment>
 bool LaunchMark(const Driver& driver, const PendingPtr& pending) {
   auto* data = new PendingPtr(pending);
-  if (driver.launch_host_func(pending->stream->handle, Mark<kMoment>, data) == CUDA_SUCCESS) return true;
+  if (driver.launch_host_func(pending->stream->handle, Mark<kMoment>, data) == CUDA_SUCCESS)
+    return true;
   delete data;
   return false;
 }
 
 }  // namespace
 
-Probe::Probe(const Options& options, const Driver& cuda, journal::Writer& writer, Streams& all_streams, const Allocations& memory)
+Probe::Probe(const Options& options, const Driver& cuda, journal::Writer& writer,
+             Streams& all_streams, const Allocations& memory)
     : enabled(options.probe),
       patience(std::chrono::milliseconds(options.patience_ms)),
       driver(cuda),
@@ -40,7 +42,8 @@ Interest Probe::InterestIn(const Touch& touch) const {
   if (!touch.Has(kPolls) && !(touch.Has(kStrong) && touch.Has(kWrites))) return Interest::kNone;
   const MemoryKind memory = allocations.KindOf(touch.address);
   if (!touch.Has(kPolls)) {
-    return IsSignal(touch, memory) || memory == MemoryKind::kUnknown ? Interest::kSample : Interest::kNone;
+    return IsSignal(touch, memory) || memory == MemoryKind::kUnknown ? Interest::kSample
+                                                                     : Interest::kNone;
   }
   if (OnHost(memory)) return Interest::kHost;
   if (touch.Has(kSelfWritten | kGuessed)) return Interest::kSample;
@@ -56,16 +59,19 @@ std::optional<SkipReason> Probe::Obstacle() const {
   return std::nullopt;
 }
 
-PendingPtr Probe::Blocking(const WorkIssued& work, Stream& stream, uint64_t key, std::optional<Condition> condition) {
+PendingPtr Probe::Blocking(const WorkIssued& work, Stream& stream, uint64_t key,
+                           std::optional<Condition> condition) {
   const auto pending = std::make_shared<Pending>();
   {
     const std::scoped_lock lock(mutex_);
-    std::shared_ptr<Sampler>& sampler = gates_[gates_.size() < kMaxGates || gates_.contains(key) ? key : 0];
+    std::shared_ptr<Sampler>& sampler =
+        gates_[gates_.size() < kMaxGates || gates_.contains(key) ? key : 0];
     if (!sampler) sampler = std::make_shared<Sampler>();
     pending->sampler = sampler;
   }
   if (!pending->sampler->Due(Interest::kSample)) return nullptr;
-  if (const std::optional<SkipReason> obstacle = Obstacle(); obstacle && obstacle != SkipReason::kCapture) {
+  if (const std::optional<SkipReason> obstacle = Obstacle();
+      obstacle && obstacle != SkipReason::kCapture) {
     journal.Append(HoldSkipped{.work = work.id, .reason = *obstacle});
     return nullptr;
   }
@@ -73,18 +79,17 @@ PendingPtr Probe::Blocking(const WorkIssued& work, Stream& stream, uint64_t key,
   pending->kind = work.action.kind;
   pending->stream = &stream;
   pending->condition = condition;
-  std::ranges::copy_if(work.action.touches, std::back_inserter(pending->polls), [](const Touch& t) { return t.Has(kPolls); });
+  std::ranges::copy_if(work.action.touches, std::back_inserter(pending->polls),
+                       [](const Touch& t) { return t.Has(kPolls); });
   if (!pending->polls.empty()) inspector.Prepare(*stream.context);
-  if (pending->kind == WorkKind::kHostFunction && !LaunchMark<&Pending::started>(driver, pending)) return nullptr;
+  if (pending->kind == WorkKind::kHostFunction && !LaunchMark<&Pending::started>(driver, pending))
+    return nullptr;
   return pending;
 }
 
 void Probe::Blocked(const PendingPtr& pending) {
-  if (pending->kind != WorkKind::kHostFunction || LaunchMark<&Pending::returned>(driver, pending)) watcher.Add(pending);
+  if (pending->kind != WorkKind::kHostFunction || LaunchMark<&Pending::returned>(driver, pending))
+    watcher.Add(pending);
 }
-
-
-
-
 
 }  // namespace replaycheck::inject

@@ -15,14 +15,14 @@
 #include "inject/probe/gate.h"
 #include "inject/probe/inspector.h"
 #include "inject/probe/sampler.h"
-#include "inject/probe/threads.h"
 #include "inject/probe/watcher.h"
 
 namespace replaycheck::inject {
 
 // What holds share.
 struct Probe {
-  Probe(const Options& options, const Driver& cuda, journal::Writer& writer, Streams& all_streams, const Allocations& memory);
+  Probe(const Options& options, const Driver& cuda, journal::Writer& writer, Streams& all_streams,
+        const Allocations& memory);
 
   // How much a launch with this touch needs a hold.
   Interest InterestIn(const Touch& touch) const;
@@ -32,11 +32,9 @@ struct Probe {
 
   // Call on entry to work that can block its stream, and Blocked once the driver has taken it.
   // `key` tells uses of the same gate apart from others. Null if this use is not watched.
-  PendingPtr Blocking(const WorkIssued& work, Stream& stream, uint64_t key, std::optional<Condition> condition);
+  PendingPtr Blocking(const WorkIssued& work, Stream& stream, uint64_t key,
+                      std::optional<Condition> condition);
   void Blocked(const PendingPtr& pending);
-
-  
-  
 
   const bool enabled;
   const Clock::duration patience;
@@ -45,7 +43,7 @@ struct Probe {
   Streams& streams;
   const Allocations& allocations;
   Gate gate;
-  Threads threads;
+
   Inspector inspector;
   Watcher watcher;
   std::atomic<Clock::rep> spent{0};

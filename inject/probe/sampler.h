@@ -23,11 +23,16 @@ class Sampler {
   bool Due(Interest interest) {
     const uint64_t count = uses_.fetch_add(1, std::memory_order_relaxed) + 1;
     // More stalls would cost the program time, and show the same again.
-    if (stalls_.load(std::memory_order_relaxed) >= kEnoughStalls) return count >= 64 && std::has_single_bit(count);
+    if (stalls_.load(std::memory_order_relaxed) >= kEnoughStalls || gives_up())
+      return count >= 64 && std::has_single_bit(count);
     return interest > Interest::kSample || count <= kFirstUses || std::has_single_bit(count);
   }
 
   void NoteStall() { stalls_.fetch_add(1, std::memory_order_relaxed); }
+
+  // A kernel with a time limit of its own cannot hang, and each hold would run that limit out.
+  void NoteGivingUp() { gives_up_ = true; }
+  bool gives_up() const { return gives_up_.load(std::memory_order_relaxed); }
 
  private:
   static constexpr uint64_t kFirstUses = 4;
@@ -35,6 +40,7 @@ class Sampler {
 
   std::atomic<uint64_t> uses_{0};
   std::atomic<uint32_t> stalls_{0};
+  std::atomic<bool> gives_up_{false};
 };
 
 }  // namespace replaycheck::inject

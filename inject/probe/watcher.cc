@@ -16,14 +16,16 @@ constexpr size_t kMaxWords = 8;
 std::vector<PendingPtr> Watcher::In(const Context* context) {
   const std::scoped_lock lock(mutex_);
   std::vector<PendingPtr> found = pending_;
-  if (context != nullptr) std::erase_if(found, [&](const PendingPtr& p) { return p->stream->context != context; });
+  if (context != nullptr)
+    std::erase_if(found, [&](const PendingPtr& p) { return p->stream->context != context; });
   return found;
 }
 
 void Watcher::Add(const PendingPtr& pending) {
   const std::scoped_lock lock(mutex_);
   if (pending_.size() == kMaxPending) {
-    const auto oldest = std::ranges::find_if(pending_, [](const PendingPtr& p) { return !p->stalled; });
+    const auto oldest =
+        std::ranges::find_if(pending_, [](const PendingPtr& p) { return !p->stalled; });
     if (oldest != pending_.end()) pending_.erase(oldest);
   }
   pending_.push_back(pending);
@@ -37,14 +39,16 @@ void Watcher::Remove(const PendingPtr& pending) {
   if (!pending->stalled) return;
   --stalls_;
   const Time returned = pending->returned;
-  journal_.Append(StallEnded{.waiter = pending->id, .time = returned != 0 ? returned : platform::WallClock()});
+  journal_.Append(
+      StallEnded{.waiter = pending->id, .time = returned != 0 ? returned : platform::WallClock()});
 }
 
 void Watcher::Stall(const PendingPtr& pending) {
   std::vector<Words> words;
   for (const Touch& poll : pending->polls) {
     // Watching would keep taking the page from a kernel that works on it.
-    const bool disturbs = poll.Has(kSelfWritten) && allocations_.KindOf(poll.address) == MemoryKind::kManaged;
+    const bool disturbs =
+        poll.Has(kSelfWritten) && allocations_.KindOf(poll.address) == MemoryKind::kManaged;
     if (disturbs || words.size() == kMaxWords) continue;
     if (auto started = Words::Start(poll, *pending->stream->context, allocations_, inspector_)) {
       words.push_back(std::move(*started));
@@ -73,14 +77,16 @@ void Watcher::LookAtWords(Pending& pending, bool device_too) {
   for (const Words& words : pending.words) {
     if (pending.changed != 0) return;
     if (!device_too && !HostCanWrite(words.memory)) continue;
-    const std::optional<std::string> now = inspector_.Read(*pending.stream->context, words.touch.address, words.first.size());
+    const std::optional<std::string> now =
+        inspector_.Read(*pending.stream->context, words.touch.address, words.first.size());
     if (!now || *now == words.first) continue;
     const size_t offset = (std::ranges::mismatch(*now, words.first).in1 - now->begin()) / 4 * 4;
     // Under the lock, so that whoever finds `changed` set also finds the event journalled.
     const std::scoped_lock lock(mutex_);
     if (pending.changed != 0) return;
     const Time time = platform::WallClock();
-    journal_.Append(words.Report(pending.id, Change::kAfterStall, offset, Words::WordAt(*now, offset), time));
+    journal_.Append(
+        words.Report(pending.id, Change::kAfterStall, offset, Words::WordAt(*now, offset), time));
     pending.changed = time;
   }
 }
@@ -91,7 +97,8 @@ bool Watcher::Finished(const Pending& pending) {
   if (state != StreamState::kUnseen) return state == StreamState::kIdle;
   // A stream that is gone, or is another thread's own, cannot be asked. Released work soon ends.
   const Time changed = pending.changed;
-  return pending.stream->context->destroyed || (changed != 0 && platform::WallClock() > changed + (100 * kMillisecond));
+  return pending.stream->context->destroyed ||
+         (changed != 0 && platform::WallClock() > changed + (100 * kMillisecond));
 }
 
 void Watcher::Look(bool everything) {

@@ -57,7 +57,7 @@ class Watcher {
   void Remove(const PendingPtr& pending);
   // Reads its words as they are now. Watch follows, once the stall is in the journal.
   void Stall(const PendingPtr& pending);
-void Watch(const PendingPtr& pending);
+  void Watch(const PendingPtr& pending);
 
   // Looks at once, so that a change is not put down to what the program does next. Without
   // `everything`, only at host memory.

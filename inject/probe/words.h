@@ -18,10 +18,13 @@ struct Words {
   MemoryKind memory = MemoryKind::kUnknown;
   std::string first;
 
-  static std::optional<Words> Start(const Touch& touch, const Context& context, const Allocations& allocations, Inspector& inspector) {
-    std::optional<std::string> bytes = inspector.Read(context, touch.address, allocations.Clamp(touch.address, touch.Reach()));
+  static std::optional<Words> Start(const Touch& touch, const Context& context,
+                                    const Allocations& allocations, Inspector& inspector) {
+    std::optional<std::string> bytes =
+        inspector.Read(context, touch.address, allocations.Clamp(touch.address, touch.Reach()));
     if (!bytes) return std::nullopt;
-    return Words{.touch = touch, .memory = allocations.Classify(touch.address), .first = std::move(*bytes)};
+    return Words{
+        .touch = touch, .memory = allocations.Classify(touch.address), .first = std::move(*bytes)};
   }
 
   static uint32_t WordAt(const std::string& bytes, size_t offset) {

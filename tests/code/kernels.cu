@@ -18,56 +18,75 @@ struct Mailbox {
 __device__ volatile int global_flag;
 __constant__ volatile int* constant_pointer;
 
-__device__ __noinline__ void Await(const volatile int* flag) { WHILE(*flag == 0) {} }
+__device__ __noinline__ void Await(const volatile int* flag) {
+  WHILE(*flag == 0) {}
+}
 
 extern "C" {
 
 __global__ void waits_volatile(int* out, const volatile int* flag) {
-  WHILE(flag[2] == 0) {}
-  *out = 1;
+  WHILE(flag[2] == 0){}* out = 1;
 }
 
 __global__ void waits_wide(const volatile unsigned long long* flag, unsigned long long turn) {
   WHILE(*flag < turn) {}
 }
 
-__global__ void waits_byte(const volatile bool* flag) { WHILE(!flag[3]) {} }
+__global__ void waits_byte(const volatile bool* flag) {
+  WHILE(!flag[3]) {}
+}
 
-__global__ void waits_float(const volatile float* level) { WHILE(*level < 0.5F) {} }
+__global__ void waits_float(const volatile float* level) {
+  WHILE(*level < 0.5F) {}
+}
 
 __global__ void waits_acquire(int* flag) {
   const cuda::atomic_ref<int, cuda::thread_scope_system> word(*flag);
   WHILE(word.load(cuda::memory_order_acquire) == 0) __nanosleep(100);
 }
 
-__global__ void waits_atomic_add(int* flag) { WHILE(atomicAdd(flag, 0) == 0) {} }
+__global__ void waits_atomic_add(int* flag) {
+  WHILE(atomicAdd(flag, 0) == 0) {}
+}
 
-__global__ void waits_lock(int* lock) { WHILE(atomicCAS(lock, 0, 1) != 0) {} }
+__global__ void waits_lock(int* lock) {
+  WHILE(atomicCAS(lock, 0, 1) != 0) {}
+}
 
-__global__ void waits_exchange(int* lock) { WHILE(atomicExch(lock, 1) != 0) {} }
+__global__ void waits_exchange(int* lock) {
+  WHILE(atomicExch(lock, 1) != 0) {}
+}
 
 __global__ void waits_fenced(const int* flag) { WHILE(*flag == 0) __threadfence(); }
 
-__global__ void waits_in_struct(Mailbox box) {
-  WHILE(*box.flag == 0) {}
-  *box.payload = box.size;
+__global__ void waits_then_gives_up(volatile int* flag) {
+  WHILE(*flag == 0) {}
+  if (*flag == 0) *flag = 2;
 }
+
+__global__ void waits_in_struct(Mailbox box) { WHILE(*box.flag == 0){}* box.payload = box.size; }
 
 __global__ void waits_behind_pointer(const Mailbox* box) {
   const volatile int* flag = box->flag;
   WHILE(flag[1] == 0) {}
 }
 
-__global__ void waits_global() { WHILE(global_flag == 0) {} }
+__global__ void waits_global() {
+  WHILE(global_flag == 0) {}
+}
 
-__global__ void waits_constant_pointer() { WHILE(*constant_pointer == 0) {} }
+__global__ void waits_constant_pointer() {
+  WHILE(*constant_pointer == 0) {}
+}
 
 __global__ void waits_for_rank(volatile int* flags, int rank) {
   flags[rank] = 1;
   WHILE(flags[rank ^ 1] == 0) {}
 }
 
-__global__ void waits_per_thread(const volatile int* flags) { WHILE(flags[threadIdx.x] == 0) {} }
+__global__ void waits_per_thread(const volatile int* flags) {
+  WHILE(flags[threadIdx.x] == 0) {}
+}
 
 __global__ void waits_in_callee(int* out, const volatile int* flag) {
   Await(flag);
@@ -85,12 +104,17 @@ __global__ void waits_through_shared(const volatile int* flag) {
   }
 }
 
-__global__ void waits_by_vote(const volatile int* flag) { WHILE(!__all_sync(~0U, *flag)) {} }
+__global__ void waits_by_vote(const volatile int* flag) {
+  WHILE(!__all_sync(~0U, *flag)) {}
+}
 
-__global__ void waits_by_block_vote(const volatile int* flag) { WHILE(!__syncthreads_and(*flag)) {} }
+__global__ void waits_by_block_vote(const volatile int* flag) {
+  WHILE(!__syncthreads_and(*flag)) {}
+}
 
 __global__ void runs_copy(const float* in, float* out, int count) {
-  for (unsigned i = (blockIdx.x * blockDim.x) + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+  for (unsigned i = (blockIdx.x * blockDim.x) + threadIdx.x; i < count;
+       i += gridDim.x * blockDim.x) {
     out[i] = in[i];
   }
 }
@@ -103,8 +127,7 @@ __global__ void runs_volatile_sum(const volatile int* in, int* out, int count) {
 
 __global__ void runs_timer(int* out, long long cycles) {
   const long long start = clock64();
-  WHILE(clock64() - start < cycles) {}
-  *out = 1;
+  WHILE(clock64() - start < cycles){}* out = 1;
 }
 
 __global__ void runs_tickets(int* next, int* out, int count) {
@@ -139,13 +162,26 @@ __global__ void runs_signal_on_error(const int* in, volatile int* error) {
 
 __global__ void runs_switch(int* out, int choice) {
   switch (choice) {
-    case 0: out[0] = __sinf(out[9]); break;
-    case 1: out[1] = out[8] * 3; break;
-    case 2: out[2] = out[7] / choice; break;
-    case 3: out[3] = out[6] ^ 5; break;
-    case 4: out[4] = __popc(out[5]); break;
-    case 5: atomicAdd(out, 2); break;
-    default: break;
+    case 0:
+      out[0] = __sinf(out[9]);
+      break;
+    case 1:
+      out[1] = out[8] * 3;
+      break;
+    case 2:
+      out[2] = out[7] / choice;
+      break;
+    case 3:
+      out[3] = out[6] ^ 5;
+      break;
+    case 4:
+      out[4] = __popc(out[5]);
+      break;
+    case 5:
+      atomicAdd(out, 2);
+      break;
+    default:
+      break;
   }
 }
 

@@ -1,6 +1,8 @@
 // A fake libcupti. Like the real one, it delivers only the callbacks and records that were enabled,
 // and records out of order. These variables make it misbehave:
 //   FAKE_CUPTI_FAIL=<function>  FAKE_CUPTI_TAKEN=1  FAKE_CUPTI_DROP=1  FAKE_CUPTI_VERSION=<number>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -9,6 +11,7 @@
 #include <map>
 #include <mutex>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "tests/fakes/tool.h"
@@ -50,9 +53,11 @@ void Deliver() {
     size_t most = 0;
     request_buffer(&buffer, &size, &most);
     size_t used = 0;
-    for (; !held_back.empty() && used + kRecordSize <= size; used += kRecordSize, held_back.pop_back()) {
+    for (; !held_back.empty() && used + kRecordSize <= size;
+         used += kRecordSize, held_back.pop_back()) {
       const fake::Ran& work = held_back.back();
-      if (work.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) Fill<CUpti_ActivityKernel9>(work, buffer + used);
+      if (work.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        Fill<CUpti_ActivityKernel9>(work, buffer + used);
       if (work.kind == CUPTI_ACTIVITY_KIND_MEMCPY) Fill<CUpti_ActivityMemcpy5>(work, buffer + used);
       if (work.kind == CUPTI_ACTIVITY_KIND_MEMSET) Fill<CUpti_ActivityMemset4>(work, buffer + used);
     }
@@ -63,7 +68,8 @@ void Deliver() {
 const fake::Tool kTool = {
     .callback =
         [](CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info) {
-          const bool enabled = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_enabled.at(id) : resource_enabled.at(id);
+          const bool enabled = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_enabled.at(id)
+                                                                    : resource_enabled.at(id);
           if (enabled) subscriber(nullptr, domain, id, info);
         },
     .ran =
@@ -92,21 +98,26 @@ FAKE_API CUptiResult cuptiGetResultString(CUptiResult /*result*/, const char** t
   return CUPTI_SUCCESS;
 }
 
-FAKE_API CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFunc callback, void* /*data*/) {
+FAKE_API CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFunc callback,
+                                    void* /*data*/) {
   FAIL_IF_ASKED();
-  if (std::getenv("FAKE_CUPTI_TAKEN") != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (std::getenv("FAKE_CUPTI_TAKEN") != nullptr)
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   subscriber = callback;
   fakeAttachTool(&kTool);
   return CUPTI_SUCCESS;
 }
 
-FAKE_API CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle /*handle*/, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+FAKE_API CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle /*handle*/,
+                                         CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   FAIL_IF_ASKED();
-  (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_enabled.at(id) : resource_enabled.at(id)) = enable != 0;
+  (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_enabled.at(id) : resource_enabled.at(id)) =
+      enable != 0;
   return CUPTI_SUCCESS;
 }
 
-FAKE_API CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t id, const char** name) {
+FAKE_API CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, uint32_t id,
+                                          const char** name) {
   FAIL_IF_ASKED();
   static const std::map<uint32_t, const char*> kNames = {
 #include "callback_names.inc"
@@ -123,10 +134,13 @@ FAKE_API CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
   return CUPTI_SUCCESS;
 }
 
-FAKE_API CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+FAKE_API CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                                    CUpti_BuffersCallbackCompleteFunc complete) {
   FAIL_IF_ASKED();
   request_buffer = request;
   complete_buffer = complete;
+  // The real one starts a thread, which bears the program's name.
+  std::thread(pause).detach();
   return CUPTI_SUCCESS;
 }
 
@@ -138,7 +152,8 @@ FAKE_API CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-FAKE_API CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+FAKE_API CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used,
+                                                CUpti_Activity** record) {
   FAIL_IF_ASKED();
   uint8_t* next = *record == nullptr ? buffer : reinterpret_cast<uint8_t*>(*record) + kRecordSize;
   if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
@@ -146,7 +161,8 @@ FAKE_API CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CU
   return CUPTI_SUCCESS;
 }
 
-FAKE_API CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/, size_t* dropped) {
+FAKE_API CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/,
+                                                       size_t* dropped) {
   FAIL_IF_ASKED();
   *dropped = std::getenv("FAKE_CUPTI_DROP") != nullptr ? 1 : 0;
   return CUPTI_SUCCESS;

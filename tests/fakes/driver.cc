@@ -45,7 +45,9 @@ std::vector<CUstream>& streams = *new std::vector<CUstream>;
 
 CUcontext Context() { return reinterpret_cast<CUcontext>(&the_context); }
 
-uint64_t Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
+uint64_t Now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 CUstream NewStream() {
   const std::scoped_lock lock(mutex);
@@ -82,24 +84,29 @@ CUresult Traced(CUpti_CallbackId id, const void* params, const Body& body) {
   return result;
 }
 
-std::function<void()> Timed(CUpti_ActivityKind kind, std::function<void()> work, uint64_t node = 0) {
+std::function<void()> Timed(CUpti_ActivityKind kind, std::function<void()> work,
+                            uint64_t node = 0) {
   return [kind, node, call = this_call, work = std::move(work)] {
     const uint64_t start = Now();
     work();
-    if (const fake::Tool* attached = tool) attached->ran({.kind = kind, .call = call, .start = start, .end = Now(), .node = node});
+    if (const fake::Tool* attached = tool)
+      attached->ran({.kind = kind, .call = call, .start = start, .end = Now(), .node = node});
   };
 }
 
 CUresult Launch(CUfunction function, CUstream handle, unsigned blocks, void** pointers) {
   if (blocks == 0) return CUDA_ERROR_INVALID_VALUE;
   fake::Arguments arguments(function->kernel->sizes.size());
-  for (size_t i = 0; i < arguments.size(); ++i) std::memcpy(&arguments[i], pointers[i], function->kernel->sizes[i]);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    std::memcpy(&arguments[i], pointers[i], function->kernel->sizes[i]);
   CUstream_st& stream = StreamOf(handle);
   if (CUgraph graph = stream.capture) {
-    CUgraphNode_st& node = graph->nodes.emplace_back((uint64_t{1} << 32U) + graph->nodes.size(), function, arguments);
+    CUgraphNode_st& node =
+        graph->nodes.emplace_back((uint64_t{1} << 32U) + graph->nodes.size(), function, arguments);
     for (uint64_t& argument : node.arguments) node.pointers.push_back(&argument);
   } else {
-    stream.queue.Push(Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
+    stream.queue.Push(
+        Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
   }
   return CUDA_SUCCESS;
 }
@@ -110,13 +117,15 @@ void Copy(uint64_t to, uint64_t from, size_t size, CUstream stream) {
   }));
 }
 
-void* Map(size_t size) { return mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+void* Map(size_t size) {
+  return mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
 
 }  // namespace
 
 // Reports the call with its parameters in their order, around the body that follows.
-#define TRACED(name, ...)                   \
-  const name##_params params{__VA_ARGS__};  \
+#define TRACED(name, ...)                  \
+  const name##_params params{__VA_ARGS__}; \
   const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_##name
 
 #undef cuGraphGetEdges
@@ -136,11 +145,14 @@ FAKE_API CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   TRACED(cuModuleLoadData, module, image);
   return Traced(id, &params, [&] {
     const auto& header = *static_cast<const Elf64_Ehdr*>(image);
-    CUpti_ModuleResourceData data{.moduleId = 1,
-                                  .cubinSize = std::max(header.e_shoff + (header.e_shnum * sizeof(Elf64_Shdr)), header.e_phoff),
-                                  .pCubin = static_cast<const char*>(image)};
+    CUpti_ModuleResourceData data{
+        .moduleId = 1,
+        .cubinSize =
+            std::max(header.e_shoff + (header.e_shnum * sizeof(Elf64_Shdr)), header.e_phoff),
+        .pCubin = static_cast<const char*>(image)};
     const CUpti_ResourceData info{.context = Context(), .resourceDescriptor = &data};
-    if (const fake::Tool* attached = tool) attached->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &info);
+    if (const fake::Tool* attached = tool)
+      attached->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &info);
     *module = reinterpret_cast<CUmodule>(&the_context);
   });
 }
@@ -150,7 +162,8 @@ FAKE_API CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/,
   static auto* const functions = new std::map<std::string, CUfunc_st>;
   const auto known = fake::Kernels().find(name);
   const std::scoped_lock lock(mutex);
-  const fake::Kernel& kernel = known != fake::Kernels().end() ? known->second : fake::Kernels().at("runs_timer");
+  const fake::Kernel& kernel =
+      known != fake::Kernels().end() ? known->second : fake::Kernels().at("runs_timer");
   *function = &functions->try_emplace(name, name, &kernel).first->second;
   return CUDA_SUCCESS;
 }
@@ -165,15 +178,17 @@ FAKE_API CUresult cuFuncGetModule(CUmodule* module, CUfunction /*function*/) {
   return CUDA_SUCCESS;
 }
 
-FAKE_API CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
+FAKE_API CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset,
+                                     size_t* size) {
   if (index >= function->kernel->sizes.size()) return CUDA_ERROR_INVALID_VALUE;
   *offset = 8 * index;
   *size = function->kernel->sizes[index];
   return CUDA_SUCCESS;
 }
 
-FAKE_API CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                                 unsigned bz, unsigned shared, CUstream stream, void** arguments, void** extra) {
+FAKE_API CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                                 unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                                 void** arguments, void** extra) {
   TRACED(cuLaunchKernel, f, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra);
   return Traced(id, &params, [&] { return Launch(f, stream, gx, arguments); });
 }
@@ -212,7 +227,9 @@ FAKE_API CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 FAKE_API CUresult cuStreamQuery(CUstream stream) {
   TRACED(cuStreamQuery, stream);
   if (StreamOf(stream).capture != nullptr) std::abort();
-  return Traced(id, &params, [&] { return StreamOf(stream).queue.Idle() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });
+  return Traced(id, &params, [&] {
+    return StreamOf(stream).queue.Idle() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  });
 }
 
 FAKE_API CUresult cuStreamSynchronize(CUstream stream) {
@@ -247,14 +264,17 @@ FAKE_API CUresult cuEventRecord(CUevent event, CUstream stream) {
 FAKE_API CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   TRACED(cuStreamWaitEvent, stream, event, flags);
   return Traced(id, &params, [&] {
-    StreamOf(stream).queue.Push([reached = event->reached] { fake::SpinUntil([&] { return reached->load(); }); });
+    StreamOf(stream).queue.Push(
+        [reached = event->reached] { fake::SpinUntil([&] { return reached->load(); }); });
   });
 }
 
-FAKE_API CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
+FAKE_API CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                                      unsigned flags) {
   TRACED(cuStreamWaitValue32_v2, stream, address, value, flags);
   return Traced(id, &params, [&] {
-    StreamOf(stream).queue.Push([=] { fake::SpinUntil([&] { return fake::Word(address) == static_cast<int>(value); }); });
+    StreamOf(stream).queue.Push(
+        [=] { fake::SpinUntil([&] { return fake::Word(address) == static_cast<int>(value); }); });
   });
 }
 
@@ -263,8 +283,12 @@ FAKE_API CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* dat
   return Traced(id, &params, [&] { StreamOf(stream).queue.Push([=] { function(data); }); });
 }
 
-FAKE_API CUresult cuProfilerStart() { return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr, [] {}); }
-FAKE_API CUresult cuProfilerStop() { return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr, [] {}); }
+FAKE_API CUresult cuProfilerStart() {
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr, [] {});
+}
+FAKE_API CUresult cuProfilerStop() {
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr, [] {});
+}
 
 FAKE_API CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   TRACED(cuThreadExchangeStreamCaptureMode, mode);
@@ -283,11 +307,13 @@ FAKE_API CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 }
 
 FAKE_API CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  *status = StreamOf(stream).capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  *status = StreamOf(stream).capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                : CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
 }
 
-FAKE_API CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long flags) {
+FAKE_API CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph,
+                                              unsigned long long flags) {
   TRACED(cuGraphInstantiateWithFlags, exec, graph, flags);
   return Traced(id, &params, [&] { *exec = reinterpret_cast<CUgraphExec>(graph); });
 }
@@ -297,10 +323,12 @@ FAKE_API CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   return Traced(id, &params, [&] {
     std::vector<std::function<void()>> nodes;
     for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(exec)->nodes) {
-      nodes.push_back(Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [&node] { node.function->kernel->run(node.arguments); },
-                            node.id + (uint64_t{1} << 32U)));
+      nodes.push_back(Timed(
+          CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+          [&node] { node.function->kernel->run(node.arguments); }, node.id + (uint64_t{1} << 32U)));
     }
-    StreamOf(stream).queue.Push([nodes] { const std::vector<std::jthread> threads(nodes.begin(), nodes.end()); });
+    StreamOf(stream).queue.Push(
+        [nodes] { const std::vector<std::jthread> threads(nodes.begin(), nodes.end()); });
   });
 }
 
@@ -310,7 +338,8 @@ FAKE_API CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* cou
   return CUDA_SUCCESS;
 }
 
-FAKE_API CUresult cuGraphGetEdges(CUgraph /*graph*/, CUgraphNode* /*from*/, CUgraphNode* /*to*/, size_t* count) {
+FAKE_API CUresult cuGraphGetEdges(CUgraph /*graph*/, CUgraphNode* /*from*/, CUgraphNode* /*to*/,
+                                  size_t* count) {
   *count = 0;
   return CUDA_SUCCESS;
 }

@@ -18,8 +18,9 @@
 namespace fake {
 
 // False if it gives up, as a real program would hang.
-inline bool SpinUntil(const std::function<bool()>& ready) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+inline bool SpinUntil(const std::function<bool()>& ready,
+                      std::chrono::milliseconds patience = std::chrono::seconds(10)) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!ready()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -34,7 +35,9 @@ inline std::atomic_ref<int> Word(uint64_t address, uint64_t index = 0) {
 // Never destroyed, like its thread.
 class Queue {
  public:
-  Queue() { std::thread([this] { Serve(); }).detach(); }
+  Queue() {
+    std::thread([this] { Serve(); }).detach();
+  }
 
   void Push(std::function<void()> work) {
     const std::scoped_lock lock(mutex_);
@@ -80,29 +83,55 @@ struct Kernel {
 
 inline const std::map<std::string, Kernel>& Kernels() {
   static const auto* const kKernels = new std::map<std::string, Kernel>{
-      {"waits_volatile", {.sizes = {8, 8}, .run = [](const Arguments& a) {
-         Word(a[0]) = static_cast<int>(SpinUntil([&] { return Word(a[1], 2) != 0; }));
-       }}},
-      {"waits_for_rank", {.sizes = {8, 4}, .run = [](const Arguments& a) {
-         Word(a[0], a[1]) = 1;
-         SpinUntil([&] { return Word(a[0], a[1] ^ 1U) != 0; });
-       }}},
-      {"waits_behind_pointer", {.sizes = {8}, .run = [](const Arguments& a) {
-         SpinUntil([&] { return Word(reinterpret_cast<const uint64_t*>(a[0])[2], 1) != 0; });
-       }}},
-      {"waits_lock", {.sizes = {8}, .run = [](const Arguments& a) {
-         SpinUntil([&] { return Word(a[0]).exchange(1) == 0; });
-         // The word after the lock says how slow the rest of the kernel is.
-         std::this_thread::sleep_for(std::chrono::milliseconds(Word(a[0], 1)));
-       }}},
-      {"runs_signal", {.sizes = {8, 4}, .run = [](const Arguments& a) { Word(a[0]) = static_cast<int>(a[1]); }}},
-      {"runs_copy", {.sizes = {8, 8, 4}, .run = [](const Arguments& a) {
-         for (uint64_t i = 0; i < a[2]; ++i) Word(a[1], i) = Word(a[0], i).load();
-       }}},
-      {"runs_timer", {.sizes = {8, 8}, .run = [](const Arguments& a) {
-         std::this_thread::sleep_for(std::chrono::milliseconds(a[1]));
-         Word(a[0]) = 1;
-       }}},
+      {"waits_volatile",
+       {.sizes = {8, 8},
+        .run =
+            [](const Arguments& a) {
+              Word(a[0]) = static_cast<int>(SpinUntil([&] { return Word(a[1], 2) != 0; }));
+            }}},
+      {"waits_for_rank",
+       {.sizes = {8, 4},
+        .run =
+            [](const Arguments& a) {
+              Word(a[0], a[1]) = 1;
+              SpinUntil([&] { return Word(a[0], a[1] ^ 1U) != 0; });
+            }}},
+      {"waits_behind_pointer",
+       {.sizes = {8},
+        .run =
+            [](const Arguments& a) {
+              SpinUntil([&] { return Word(reinterpret_cast<const uint64_t*>(a[0])[2], 1) != 0; });
+            }}},
+      {"waits_then_gives_up",
+       {.sizes = {8},
+        .run =
+            [](const Arguments& a) {
+              if (!SpinUntil([&] { return Word(a[0]) != 0; }, std::chrono::milliseconds(120)))
+                Word(a[0]) = 2;
+            }}},
+      {"waits_lock",
+       {.sizes = {8},
+        .run =
+            [](const Arguments& a) {
+              SpinUntil([&] { return Word(a[0]).exchange(1) == 0; });
+              // The word after the lock says how slow the rest of the kernel is.
+              std::this_thread::sleep_for(std::chrono::milliseconds(Word(a[0], 1)));
+            }}},
+      {"runs_signal",
+       {.sizes = {8, 4}, .run = [](const Arguments& a) { Word(a[0]) = static_cast<int>(a[1]); }}},
+      {"runs_copy",
+       {.sizes = {8, 8, 4},
+        .run =
+            [](const Arguments& a) {
+              for (uint64_t i = 0; i < a[2]; ++i) Word(a[1], i) = Word(a[0], i).load();
+            }}},
+      {"runs_timer",
+       {.sizes = {8, 8},
+        .run =
+            [](const Arguments& a) {
+              std::this_thread::sleep_for(std::chrono::milliseconds(a[1]));
+              Word(a[0]) = 1;
+            }}},
   };
   return *kKernels;
 }

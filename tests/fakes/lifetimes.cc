@@ -20,7 +20,9 @@ bool NoCuda() {
   return true;
 }
 
-bool RefusedLaunch() { return Launch("runs_timer", nullptr, {DeviceWords(), 0}, 0) == CUDA_ERROR_INVALID_VALUE; }
+bool RefusedLaunch() {
+  return Launch("runs_timer", nullptr, {DeviceWords(), 0}, 0) == CUDA_ERROR_INVALID_VALUE;
+}
 
 bool Flood() {
   const uint64_t out = DeviceWords();
@@ -44,7 +46,9 @@ bool ManyThreads() {
   return true;
 }
 
-bool ExitWhileWaiting() { return Launch("waits_volatile", nullptr, {DeviceWords(), PinnedWords()}) == CUDA_SUCCESS; }
+bool ExitWhileWaiting() {
+  return Launch("waits_volatile", nullptr, {DeviceWords(), PinnedWords()}) == CUDA_SUCCESS;
+}
 
 template <bool kExec>
 bool Fork() {

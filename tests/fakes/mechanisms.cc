@@ -75,9 +75,25 @@ bool HostFlag() {
   return right;
 }
 
+// As an autotuner delays its stream until all that it times has been issued.
+bool GivesUp() {
+  const uint64_t flag = PinnedWords();
+  const std::jthread idle(
+      [](const std::stop_token& stop) { SpinUntil([&] { return stop.stop_requested(); }); });
+  int delayed = 0;
+  for (int i = 0; i < 20; ++i) {
+    Word(flag) = 0;
+    Launch("waits_then_gives_up", nullptr, {flag});
+    delayed += static_cast<int>(Word(flag).exchange(1) == 0);
+    cuCtxSynchronize();
+  }
+  return delayed >= 15;
+}
+
 bool HostReplies() {
   const uint64_t words = PinnedWords();
-  const std::jthread server([=] { Word(words, 1) = static_cast<int>(SpinUntil([=] { return Word(words) != 0; })); });
+  const std::jthread server(
+      [=] { Word(words, 1) = static_cast<int>(SpinUntil([=] { return Word(words) != 0; })); });
   Launch("waits_for_rank", nullptr, {words, 0});
   return Finish(words + 4);
 }
@@ -191,8 +207,9 @@ bool NvtxAfterCuda() {
   nvtxEventAttributes_t attributes{.version = NVTX_VERSION, .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE};
   attributes.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
   attributes.message.registered = nvtxDomainRegisterStringA(domain, "a/b");
-  const bool depths = nvtxDomainRangePushEx(domain, &attributes) == 0 && nvtxRangePushA("x") == 0 && nvtxRangePushA("y") == 1 &&
-                      nvtxRangePop() == 1 && nvtxRangePop() == 0 && nvtxRangePop() < 0;
+  const bool depths = nvtxDomainRangePushEx(domain, &attributes) == 0 && nvtxRangePushA("x") == 0 &&
+                      nvtxRangePushA("y") == 1 && nvtxRangePop() == 1 && nvtxRangePop() == 0 &&
+                      nvtxRangePop() < 0;
   return Flag<false>() && depths;
 }
 
@@ -216,6 +233,7 @@ Scenarios Mechanisms() {
           {"slow_lock", SlowLock},
           {"set_before", HostFlag<true>},
           {"set_after", HostFlag<false>},
+          {"gives_up", GivesUp},
           {"host_replies", HostReplies},
           {"launcher_listens", Signal<false>},
           {"thread_listens", Signal<true>},

@@ -52,7 +52,8 @@ inline CUstream NewStream() {
   return stream;
 }
 
-inline CUresult Launch(const char* name, CUstream stream, std::array<uint64_t, 3> arguments, unsigned blocks = 1) {
+inline CUresult Launch(const char* name, CUstream stream, std::array<uint64_t, 3> arguments,
+                       unsigned blocks = 1) {
   CUfunction function = nullptr;
   cuModuleGetFunction(&function, StartCuda(), name);
   std::array<void*, 3> pointers = {arguments.data(), &arguments[1], &arguments[2]};

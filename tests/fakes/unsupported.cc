@@ -1,5 +1,5 @@
-// The driver calls that the library looks up and that no fake program needs. Without CUDA's headers,
-// they can all have one form.
+// The driver calls that the library looks up and that no fake program needs. Without CUDA's
+// headers, they can all have one form.
 #define UNSUPPORTED(name) \
   extern "C" int name() { return 801; }
 

@@ -1,5 +1,5 @@
-// Makes each kind of call that the library records, in ways that are all safe under ncu. It is built
-// with per-thread default streams, and starts itself again to have memory to import.
+// Makes each kind of call that the library records, in ways that are all safe under ncu. It is
+// built with per-thread default streams, and starts itself again to have memory to import.
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,7 +28,8 @@ void Export(const char* program, int* memory) {
   cudaIpcMemHandle_t handle{};
   CHECK(cudaIpcGetMemHandle(&handle, memory));
   std::string text;
-  for (const unsigned char byte : handle.reserved) text += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
+  for (const unsigned char byte : handle.reserved)
+    text += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
   const pid_t child = fork();
   if (child == 0) _exit(execl(program, program, text.c_str(), nullptr));
   int outcome = 1;

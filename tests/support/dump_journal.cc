@@ -19,7 +19,8 @@ nlohmann::json ToJson(const T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     return value;
   } else if constexpr (journal::Record<T>) {
-    std::apply([&](const auto&... fields) { (list.push_back(ToJson(fields)), ...); }, T::Fields(value));
+    std::apply([&](const auto&... fields) { (list.push_back(ToJson(fields)), ...); },
+               T::Fields(value));
   } else {
     for (const auto& element : value) list.push_back(ToJson(element));
   }

@@ -1,7 +1,11 @@
 """A Numba histogram on two streams."""
 
 import numpy as np
-from numba import cuda
+
+# numba-cuda still imports this alias, which NumPy has dropped.
+np.row_stack = np.vstack
+
+from numba import cuda  # noqa: E402
 
 
 @cuda.jit

@@ -24,7 +24,7 @@ def wait_in_triton(flag, seen):
 
 
 def cupy_waiter():
-    import cupy  # noqa: PLC0415 - slow to import, and half of the cases do without it
+    import cupy
 
     kernel = cupy.RawKernel(
         """extern "C" __global__ void await_flag(volatile int* flag, int* seen) {

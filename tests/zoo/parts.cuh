@@ -7,9 +7,14 @@ __global__ void add_one(int* data) { data[blockIdx.x * blockDim.x + threadIdx.x]
 
 __global__ void copy_ints(const int* in, int* out) { out[threadIdx.x] = in[threadIdx.x]; }
 
-__global__ void set_flag(volatile int* flag) { *flag = 1; __threadfence_system(); }
+__global__ void set_flag(volatile int* flag) {
+  *flag = 1;
+  __threadfence_system();
+}
 
-__global__ void wait_flag(volatile int* flag, int* out) { *out = SpinUntil([=] { return *flag != 0; }); }
+__global__ void wait_flag(volatile int* flag, int* out) {
+  *out = SpinUntil([=] { return *flag != 0; });
+}
 
 __global__ void exchange(volatile int* mine, volatile int* theirs, int* out) {
   *mine = 1;
@@ -18,7 +23,8 @@ __global__ void exchange(volatile int* mine, volatile int* theirs, int* out) {
 }
 
 __global__ void busy(int* out, unsigned long long ns) {
-  for (const auto end = NowNs() + ns; NowNs() < end;) {}
+  for (const auto end = NowNs() + ns; NowNs() < end;) {
+  }
   *out = 1;
 }
 
@@ -26,7 +32,11 @@ __global__ void busy(int* out, unsigned long long ns) {
 class Responder {
  public:
   Responder(int* words, int max_replies) : thread_([=] { Serve(words, max_replies); }) {}
-  int Finish() { stop_ = true; thread_.join(); return replies_; }
+  int Finish() {
+    stop_ = true;
+    thread_.join();
+    return replies_;
+  }
 
  private:
   void Serve(int* words, int max_replies) {
@@ -44,11 +54,14 @@ class Responder {
 
 // Opens a stream's gate when patience runs out, so that the stream is never blocked for good.
 inline std::thread GateKeeper(int* gate) {
-  return std::thread([=] { if (!HostSpinUntil([=] { return Shared(gate) != 0; })) Shared(gate) = 1; });
+  return std::thread([=] {
+    if (!HostSpinUntil([=] { return Shared(gate) != 0; })) Shared(gate) = 1;
+  });
 }
 
 inline CUresult WaitValue(cudaStream_t stream, int* word) {
-  return cuStreamWaitValue32(stream, reinterpret_cast<CUdeviceptr>(word), 1, CU_STREAM_WAIT_VALUE_EQ);
+  return cuStreamWaitValue32(stream, reinterpret_cast<CUdeviceptr>(word), 1,
+                             CU_STREAM_WAIT_VALUE_EQ);
 }
 
 inline cudaGraphExec_t Capture(cudaStream_t stream, const std::function<void()>& body) {

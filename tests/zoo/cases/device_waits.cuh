@@ -25,7 +25,9 @@ inline bool ChainedBlocks() {
 inline bool GridBarrier() {
   int* data = DeviceInts();
   void* args[] = {&data};
-  InRange([&] { CHECK(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(grid_barrier), 16, 1, args)); });
+  InRange([&] {
+    CHECK(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(grid_barrier), 16, 1, args));
+  });
   return Read(data + 1) == 16;
 }
 
@@ -33,7 +35,10 @@ inline bool ProducerFirst() {
   int *flag = DeviceInts(), *out = DeviceInts();
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(set_flag, wait_flag);
-  InRange([&] { set_flag<<<1, 1, 0, s1>>>(flag); wait_flag<<<1, 1, 0, s2>>>(flag, out); });
+  InRange([&] {
+    set_flag<<<1, 1, 0, s1>>>(flag);
+    wait_flag<<<1, 1, 0, s2>>>(flag, out);
+  });
   return Read(out) == 1;
 }
 
@@ -41,7 +46,10 @@ inline bool ConsumerFirst() {
   int *flag = DeviceInts(), *out = DeviceInts();
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(set_flag, wait_flag);
-  InRange([&] { wait_flag<<<1, 1, 0, s1>>>(flag, out); set_flag<<<1, 1, 0, s2>>>(flag); });
+  InRange([&] {
+    wait_flag<<<1, 1, 0, s1>>>(flag, out);
+    set_flag<<<1, 1, 0, s2>>>(flag);
+  });
   return Read(out) == 1;
 }
 

@@ -6,7 +6,9 @@
 inline bool GraphChain() {
   int* data = DeviceInts();
   cudaStream_t stream = NewStream();
-  auto exec = Capture(stream, [&] { for (int i = 0; i < 2; ++i) add_one<<<1, 32, 0, stream>>>(data); });
+  auto exec = Capture(stream, [&] {
+    for (int i = 0; i < 2; ++i) add_one<<<1, 32, 0, stream>>>(data);
+  });
   InRange([&] { CHECK(cudaGraphLaunch(exec, stream)); });
   return Read(data) == 2;
 }

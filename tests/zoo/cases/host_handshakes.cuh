@@ -6,7 +6,8 @@
 __global__ void ring_doorbell(volatile int* bell) {
   *bell = 1;
   __threadfence_system();
-  for (const auto end = NowNs() + 5000000; NowNs() < end;) {}
+  for (const auto end = NowNs() + 5000000; NowNs() < end;) {
+  }
 }
 
 inline bool FlagSetBeforeLaunch() {
@@ -18,13 +19,19 @@ inline bool FlagSetBeforeLaunch() {
 
 inline bool HostPollsKernel() {
   int* flag = MappedInts();
-  InRange([&] { set_flag<<<1, 1>>>(flag); HostSpinUntil([&] { return Shared(flag) != 0; }); });
+  InRange([&] {
+    set_flag<<<1, 1>>>(flag);
+    HostSpinUntil([&] { return Shared(flag) != 0; });
+  });
   return *flag == 1;
 }
 
 inline bool ReleasedByLauncher() {
   int *flag = MappedInts(), *out = DeviceInts();
-  InRange([&] { wait_flag<<<1, 1>>>(flag, out); Shared(flag) = 1; });
+  InRange([&] {
+    wait_flag<<<1, 1>>>(flag, out);
+    Shared(flag) = 1;
+  });
   return Read(out) == 1;
 }
 

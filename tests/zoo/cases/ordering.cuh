@@ -25,7 +25,8 @@ inline bool EventFanOut() {
   return Read(outputs) == 5 && Read(outputs + 96) == 5;
 }
 
-// The reader should run before the upload but nothing orders them: it wins only while the upload is queued.
+// The reader should run before the upload but nothing orders them: it wins only while the upload is
+// queued.
 inline bool LuckyRace() {
   int *host = MappedInts(), *input = DeviceInts(), *out = DeviceInts(), *scratch = DeviceInts();
   cudaStream_t io = NewStream(), reader = NewStream();
@@ -43,6 +44,9 @@ inline bool LongKernelOverlap() {
   int *a = DeviceInts(), *b = DeviceInts();
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(busy, add_one);
-  InRange([&] { busy<<<1, 1, 0, s1>>>(a, 200000000); add_one<<<1, 32, 0, s2>>>(b); });
+  InRange([&] {
+    busy<<<1, 1, 0, s1>>>(a, 200000000);
+    add_one<<<1, 32, 0, s2>>>(b);
+  });
   return Read(a) == 1 && Read(b) == 1;
 }

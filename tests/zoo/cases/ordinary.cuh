@@ -10,9 +10,15 @@ __global__ void heap_use(int** slot, int* out) { *out = ++**slot; }
 
 __global__ void heap_free(int** slot) { delete *slot; }
 
-__global__ void pdl_primary(int* data) { data[0] = 1; cudaTriggerProgrammaticLaunchCompletion(); }
+__global__ void pdl_primary(int* data) {
+  data[0] = 1;
+  cudaTriggerProgrammaticLaunchCompletion();
+}
 
-__global__ void pdl_secondary(int* data) { cudaGridDependencySynchronize(); data[1] = data[0]; }
+__global__ void pdl_secondary(int* data) {
+  cudaGridDependencySynchronize();
+  data[1] = data[0];
+}
 
 inline bool Plain() {
   int* data = DeviceInts();
@@ -57,7 +63,11 @@ inline bool DependentLaunch() {
 inline bool DeviceHeap() {
   int** slot = reinterpret_cast<int**>(DeviceInts());
   int* out = DeviceInts();
-  InRange([&] { heap_create<<<1, 1>>>(slot); heap_use<<<1, 1>>>(slot, out); heap_free<<<1, 1>>>(slot); });
+  InRange([&] {
+    heap_create<<<1, 1>>>(slot);
+    heap_use<<<1, 1>>>(slot, out);
+    heap_free<<<1, 1>>>(slot);
+  });
   return Read(out) == 8;
 }
 

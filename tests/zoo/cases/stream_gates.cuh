@@ -22,7 +22,10 @@ inline bool WaitValueAlreadyOpen() {
   int *gate = MappedInts(), *data = DeviceInts();
   cudaStream_t stream = NewStream();
   *gate = 1;
-  InRange([&] { CHECK(WaitValue(stream, gate)); add_one<<<1, 32, 0, stream>>>(data); });
+  InRange([&] {
+    CHECK(WaitValue(stream, gate));
+    add_one<<<1, 32, 0, stream>>>(data);
+  });
   return Read(data) == 1;
 }
 
@@ -33,7 +36,8 @@ inline bool HostFunc(bool blocks) {
   cudaStream_t stream = NewStream();
   Preload(add_one);
   InRange([&] {
-    CHECK(cudaLaunchHostFunc(stream, [](void*) { HostSpinUntil([] { return open.load(); }); }, nullptr));
+    CHECK(cudaLaunchHostFunc(
+        stream, [](void*) { HostSpinUntil([] { return open.load(); }); }, nullptr));
     add_one<<<1, 32, 0, stream>>>(data);
     open = true;
   });

@@ -24,7 +24,9 @@ __global__ void take_by_pointer(const Channel* channel) {
 }
 __global__ void give_by_pointer(const Channel* channel) { channel->slots[3] = 1; }
 
-__global__ void take_global(int* out) { *out = SpinUntil([] { return Peek(&d_ready) != 0; }); }
+__global__ void take_global(int* out) {
+  *out = SpinUntil([] { return Peek(&d_ready) != 0; });
+}
 __global__ void give_global() { d_ready = 1; }
 
 __global__ void take_atomic(int* out, int* count) {
@@ -41,7 +43,8 @@ __global__ void ring_step(int* slots, int rank, int ranks, int* out) {
 
 __global__ void locked_work(int* lock, int* total, unsigned long long ns) {
   if (!SpinUntil([=] { return atomicCAS(lock, 0, 1) == 0; })) return;
-  for (const auto end = NowNs() + ns; NowNs() < end;) {}
+  for (const auto end = NowNs() + ns; NowNs() < end;) {
+  }
   atomicAdd(total, 1);
   atomicExch(lock, 0);
 }
@@ -57,7 +60,10 @@ inline bool FlagInStruct() {
   const Channel channel{7, DeviceInts(), DeviceInts()};
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(take_by_value, give_by_value);
-  InRange([&] { take_by_value<<<1, 1, 0, s1>>>(channel); give_by_value<<<1, 1, 0, s2>>>(channel); });
+  InRange([&] {
+    take_by_value<<<1, 1, 0, s1>>>(channel);
+    give_by_value<<<1, 1, 0, s2>>>(channel);
+  });
   return Read(channel.result) == 7;
 }
 
@@ -68,7 +74,10 @@ inline bool FlagBehindPointer() {
   CHECK(cudaDeviceSynchronize());
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(take_by_pointer, give_by_pointer);
-  InRange([&] { take_by_pointer<<<1, 1, 0, s1>>>(copy); give_by_pointer<<<1, 1, 0, s2>>>(copy); });
+  InRange([&] {
+    take_by_pointer<<<1, 1, 0, s1>>>(copy);
+    give_by_pointer<<<1, 1, 0, s2>>>(copy);
+  });
   return Read(channel.result) == 1;
 }
 
@@ -76,7 +85,10 @@ inline bool FlagInGlobal() {
   int* out = DeviceInts();
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(take_global, give_global);
-  InRange([&] { take_global<<<1, 1, 0, s1>>>(out); give_global<<<1, 1, 0, s2>>>(); });
+  InRange([&] {
+    take_global<<<1, 1, 0, s1>>>(out);
+    give_global<<<1, 1, 0, s2>>>();
+  });
   return Read(out) == 1;
 }
 
@@ -84,7 +96,10 @@ inline bool FlagInManaged() {
   int *flag = ManagedInts(), *out = DeviceInts();
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(wait_flag, set_flag);
-  InRange([&] { wait_flag<<<1, 1, 0, s1>>>(flag, out); set_flag<<<1, 1, 0, s2>>>(flag); });
+  InRange([&] {
+    wait_flag<<<1, 1, 0, s1>>>(flag, out);
+    set_flag<<<1, 1, 0, s2>>>(flag);
+  });
   return Read(out) == 1;
 }
 
@@ -92,7 +107,10 @@ inline bool AtomicCount() {
   int *count = DeviceInts(), *out = DeviceInts();
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   Preload(take_atomic, give_atomic);
-  InRange([&] { take_atomic<<<1, 1, 0, s1>>>(out, count); give_atomic<<<1, 32, 0, s2>>>(count); });
+  InRange([&] {
+    take_atomic<<<1, 1, 0, s1>>>(out, count);
+    give_atomic<<<1, 32, 0, s2>>>(count);
+  });
   return Read(out) == 1;
 }
 
@@ -111,7 +129,10 @@ inline bool ReleasedByMemset() {
   cudaStream_t s1 = NewStream(), s2 = NewStream();
   CHECK(cudaMemsetAsync(out, 0, 4, s2));  // Loads the driver's own kernel ahead of the wait.
   CHECK(cudaDeviceSynchronize());
-  InRange([&] { wait_flag<<<1, 1, 0, s1>>>(flag + 2, out); CHECK(cudaMemsetAsync(flag, 1, 64, s2)); });
+  InRange([&] {
+    wait_flag<<<1, 1, 0, s1>>>(flag + 2, out);
+    CHECK(cudaMemsetAsync(flag, 1, 64, s2));
+  });
   return Read(out) == 1;
 }
 
@@ -130,14 +151,21 @@ inline bool ReleasedByOtherThreadCopy() {
   return Read(out) == 1;
 }
 
-inline bool PerThreadExchange() {
+// Two threads exchange flags, each on its default stream or on one made for it.
+inline bool ThreadsExchange(bool per_thread, bool each_syncs) {
   int *flags = DeviceInts(), *out = DeviceInts();
   Preload(exchange);
+  const cudaStream_t streams[] = {NewStream(), NewStream()};
   const auto side = [&](int mine, int theirs) {
-    exchange<<<1, 1, 0, cudaStreamPerThread>>>(flags + mine, flags + theirs, out + mine);
-    CHECK(cudaStreamSynchronize(cudaStreamPerThread));
+    cudaStream_t stream = per_thread ? cudaStreamPerThread : streams[mine];
+    exchange<<<1, 1, 0, stream>>>(flags + mine, flags + theirs, out + mine);
+    if (each_syncs) CHECK(cudaStreamSynchronize(stream));
   };
-  InRange([&] { std::thread peer(side, 1, 0); side(0, 1); peer.join(); });
+  InRange([&] {
+    std::thread peer(side, 1, 0);
+    side(0, 1);
+    peer.join();
+  });
   return Read(out) == 1 && Read(out + 1) == 1;
 }
 

@@ -36,6 +36,9 @@ inline bool GraphReleasedByLauncher() {
   int *flag = MappedInts(), *out = DeviceInts();
   cudaStream_t stream = NewStream();
   auto exec = Capture(stream, [&] { wait_flag<<<1, 1, 0, stream>>>(flag, out); });
-  InRange([&] { CHECK(cudaGraphLaunch(exec, stream)); Shared(flag) = 1; });
+  InRange([&] {
+    CHECK(cudaGraphLaunch(exec, stream));
+    Shared(flag) = 1;
+  });
   return Read(out) == 1;
 }

@@ -18,9 +18,31 @@ __global__ void check_input(const int* input, volatile int* error) {
   if (input[threadIdx.x] < 0) *error = 1;
 }
 
+__global__ void delay(volatile int* state) {
+  for (const auto end = NowNs() + 100000000; *state == 0 && NowNs() < end;) {
+  }
+  if (*state == 0) *state = 2;
+}
+
+// As an autotuner holds its stream back while it issues the work to time.
+inline bool DelayThatGivesUp() {
+  int *state = MappedInts(), *data = DeviceInts();
+  Responder idle(MappedInts(), 1);
+  Preload(add_one);
+  InRange([&] {
+    delay<<<1, 1>>>(state);
+    add_one<<<1, 32>>>(data);
+    Shared(state) = 1;
+  });
+  return idle.Finish() == 0 && Read(data) == 1;
+}
+
 inline bool ManagedReleasedByLauncher() {
   int *flag = ManagedInts(), *out = DeviceInts();
-  InRange([&] { wait_flag<<<1, 1>>>(flag, out); Shared(flag) = 1; });
+  InRange([&] {
+    wait_flag<<<1, 1>>>(flag, out);
+    Shared(flag) = 1;
+  });
   return Read(out) == 1;
 }
 
@@ -37,7 +59,10 @@ inline bool LauncherReleasesLate() {
 inline bool HostTimerThread() {
   int *flag = MappedInts(), *out = DeviceInts();
   InRange([&] {
-    std::thread timer([&] { std::this_thread::sleep_for(Milliseconds(20)); Shared(flag) = 1; });
+    std::thread timer([&] {
+      std::this_thread::sleep_for(Milliseconds(20));
+      Shared(flag) = 1;
+    });
     wait_flag<<<1, 1>>>(flag, out);
     timer.join();
   });
@@ -48,7 +73,8 @@ inline bool OneWordMailbox() {
   int *mailbox = MappedInts(), *out = DeviceInts();
   std::atomic<bool> stop{false};
   std::thread server([&] {
-    while (!stop && Shared(mailbox) != 1) {}
+    while (!stop && Shared(mailbox) != 1) {
+    }
     Shared(mailbox) = 2;
   });
   InRange([&] { ask_in_one_word<<<1, 1>>>(mailbox, out); });
@@ -61,7 +87,8 @@ inline bool ReplyInOtherBuffer() {
   int *request = MappedInts(), *reply = MappedInts(1 << 20), *out = DeviceInts();
   std::atomic<bool> stop{false};
   std::thread server([&] {
-    while (!stop && Shared(request) == 0) {}
+    while (!stop && Shared(request) == 0) {
+    }
     Shared(reply) = 1;
   });
   InRange([&] { exchange<<<1, 1>>>(request, reply, out); });
@@ -87,6 +114,9 @@ inline bool UnusedErrorFlag() {
 
 inline bool FlagSetInsideRange() {
   int *flag = MappedInts(), *out = DeviceInts();
-  InRange([&] { Shared(flag) = 1; wait_flag<<<1, 1>>>(flag, out); });
+  InRange([&] {
+    Shared(flag) = 1;
+    wait_flag<<<1, 1>>>(flag, out);
+  });
   return Read(out) == 1;
 }

@@ -21,7 +21,8 @@ inline bool SlowHostFunc() {
   int* data = DeviceInts();
   cudaStream_t stream = NewStream();
   InRange([&] {
-    CHECK(cudaLaunchHostFunc(stream, [](void*) { std::this_thread::sleep_for(Milliseconds(100)); }, nullptr));
+    CHECK(cudaLaunchHostFunc(
+        stream, [](void*) { std::this_thread::sleep_for(Milliseconds(100)); }, nullptr));
     add_one<<<1, 32, 0, stream>>>(data);
   });
   return Read(data) == 1;
@@ -32,7 +33,9 @@ inline bool CallbackGate() {
   int* data = DeviceInts();
   cudaStream_t gated = NewStream(), other = NewStream();
   Preload(add_one);
-  const auto wait = [](cudaStream_t, cudaError_t, void*) { HostSpinUntil([] { return open.load(); }); };
+  const auto wait = [](cudaStream_t, cudaError_t, void*) {
+    HostSpinUntil([] { return open.load(); });
+  };
   InRange([&] {
     CHECK(cudaStreamAddCallback(gated, wait, nullptr, 0));
     add_one<<<1, 32, 0, other>>>(data);

@@ -1,0 +1,76 @@
+"""What only a real GPU can show. CTest reports these as skipped where there is none."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from record import SUITES
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("REPLAYCHECK_BUILD", ROOT / "build"))
+COMMAND = BUILD / "bin/replaycheck"
+LIBRARY = BUILD / "lib/libreplaycheck.so"
+EXAMPLE = BUILD / "examples/flag_between_streams"
+
+
+def run(*command, **variables):
+    env = os.environ | {"REPLAYCHECK_OUTPUT": "v.json"} | {k: str(v) for k, v in variables.items()}
+    return subprocess.run(
+        command, env=env, capture_output=True, text=True, timeout=300, check=False
+    )
+
+
+def verdict(path="v.json"):
+    return json.loads(Path(path).read_text())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def gpu():
+    if run(EXAMPLE).returncode == 77:
+        pytest.skip("there is no GPU")
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_score(suite):
+    zoo = ROOT / "tests/zoo"
+    score = [sys.executable, zoo / "score.py", LIBRARY, BUILD / "zoo" / suite]
+    result = run(*score, zoo / f"truth/{suite}.tsv")
+    print(result.stdout)
+    assert result.returncode == 0
+
+
+@pytest.mark.parametrize("variable", ["CUDA_INJECTION64_PATH", "LD_PRELOAD", None])
+def test_each_way_in(variable):
+    result = run(EXAMPLE, **{variable: LIBRARY}) if variable else run(COMMAND, "--", EXAMPLE)
+    assert (result.returncode, result.stdout) == (0, "result: 42\n")
+    finding = verdict()["findings"][0]
+    assert (finding["rule"], finding["confidence"]) == ("waits-for-later-work", "confirmed")
+    assert finding["parties"][0]["nvtx_range"] == "exchange"
+
+
+@pytest.mark.parametrize("example", ["flag_between_streams", "host_service", "event_pipeline"])
+def test_plan_works_under_the_real_ncu(example):
+    if not shutil.which("ncu"):
+        pytest.skip("there is no ncu")
+    alone = run(COMMAND, "--", BUILD / "examples" / example).stdout
+    ncu, *arguments = verdict()["plan"][0]["argv"]
+    result = run(ncu, "--clock-control", "none", "--section", "SpeedOfLight", *arguments)
+    assert result.returncode == 0, result.stdout
+    assert alone in result.stdout
+    assert "Elapsed Cycles" in result.stdout
+
+
+def test_every_kind_of_call_and_imported_memory(tmp_path):
+    result = run(COMMAND, "--", BUILD / "zoo/api_tour")
+    assert (result.returncode, result.stdout) == (0, "total: 6\n")
+    assert [verdict(path)["verdict"] for path in tmp_path.glob("*.json")] == ["safe", "safe"]
+
+
+@pytest.mark.parametrize("case", ["released_by_launcher", "wait_value_gate", "chained_blocks"])
+def test_probe_is_harmless_when_all_streams_share_one_queue(case):
+    result = run(COMMAND, "--", BUILD / "zoo/zoo", case, CUDA_DEVICE_MAX_CONNECTIONS=1)
+    assert result.stdout.startswith(f"ZOO {case} ok ")

@@ -1,0 +1,77 @@
+"""Journals from a real GPU, against what the real ncu did to the same programs."""
+
+import pytest
+from harness import COMMAND, RECORDINGS, ROOT, events, findings, outcomes, report, run
+from record import SUITES, truth_of
+from score import compare
+
+CASES = [(suite, row) for suite in SUITES for row in truth_of(suite)]
+TOUR = ROOT / "tests/zoo/recordings/api_tour.rcj"
+
+
+@pytest.mark.parametrize(("suite", "row"), CASES, ids=[f"{s}-{row['case']}" for s, row in CASES])
+def test_outcomes_are_the_measured_ones(suite, row):
+    cells = list(compare(row, [report(ROOT / SUITES[suite] / f"{row['case']}.rcj")]))
+    assert cells
+    assert [cell for cell in cells if cell.predicted != cell.truth] == []
+
+
+def test_zoo_has_166_cells():
+    assert sum(len(list(compare(row, []))) for row in truth_of("zoo")) == 166
+
+
+@pytest.mark.parametrize(
+    ("case", "rule"),
+    [
+        ("consumer_first", "waits-for-later-work"),
+        ("released_by_memcpy", "waits-for-later-work"),
+        ("graph_exchange", "waits-for-later-work"),
+        ("released_by_launcher", "waits-for-launcher"),
+        ("host_replies_always", "waits-for-host-thread"),
+        ("doorbell", "signals-host"),
+        ("resident_worker", "resident-kernel"),
+        ("wait_value_other_stream", "blocked-stream"),
+        ("host_func_gate", "blocked-stream"),
+        ("lucky_race", "unordered-access"),
+        ("async_allocation", "range-unsupported-api"),
+        ("host_func_counts", "range-repeats-host-func"),
+    ],
+)
+def test_case_has_its_rule(case, rule):
+    assert rule in findings(report(RECORDINGS / f"{case}.rcj"))
+
+
+@pytest.mark.parametrize("row", truth_of("zoo"), ids=lambda row: row["case"])
+def test_plan_is_a_mode_that_was_measured_to_work(row):
+    (step,) = report(RECORDINGS / f"{row['case']}.rcj")["plan"]
+    column = {"graph": "whole_graph", "app-range": "app_range"}.get(step["mode"], step["mode"])
+    assert row[column] == "ok"
+
+
+def test_finding_has_source_lines_and_demangled_names():
+    verdict = report(RECORDINGS / "flag_between_streams.rcj")
+    source = (ROOT / "examples/flag_between_streams.cu").read_text().splitlines()
+    waiter, writer = verdict["findings"][0]["parties"]
+    assert waiter["kernel"] == "consume(int const volatile*, int*)"
+    assert "consume<<<" in source[waiter["location"]["line"] - 1]
+    assert "produce<<<" in source[writer["location"]["line"] - 1]
+    assert outcomes(verdict)["range"] == "empty"
+
+
+def test_readme_shows_the_real_output():
+    text = run(COMMAND, "report", RECORDINGS / "flag_between_streams.rcj").stdout
+    assert text[: text.index("\n\nrange-missing")] in (ROOT / "README.md").read_text()
+
+
+def test_each_kind_of_call_was_recorded():
+    tour = events(TOUR)
+    work = [event[8] for event in tour if event[0] == "WorkIssued"]
+    # Kernel, graph, copy, memset, write-value, wait-value and host function.
+    assert {action[0] for action in work} >= set(range(7))
+    assert {action[2] for action in work if action[0] == 0} == {0, 1}
+    # Device, pinned, registered, managed, pool and virtual.
+    assert {event[3] for event in tour if event[0] == "Allocated"} >= set(range(1, 7))
+    assert [event[4] for event in tour if event[0] == "GraphNodeSeen"] == [[], [0], [1]]
+    ranges = [tuple(event[4:6]) for event in tour if event[0] == "RangeOpened"]
+    assert ranges == [("", "started"), ("tour", "registered")]
+    assert report(TOUR)["verdict"] == "safe"

@@ -1,0 +1,153 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <fstream>
+#include <sstream>
+
+#include "common/code/binding.h"
+#include "common/code/summary.h"
+
+namespace replaycheck::code {
+namespace {
+
+constexpr Address kFirst = 0x7f0000001000;
+constexpr Address kSecond = 0x7f0000002000;
+constexpr Address kGlobal = 0x7f0000003000;
+constexpr Address kLoaded = 0x7f0000004000;
+
+// One build of tests/code/kernels.cu.
+class Build {
+ public:
+  explicit Build(const std::string& name)
+      : bytes_(Read(name)), cubin_(Cubin::Parse(bytes_).value()) {}
+
+  const std::string& bytes() const { return bytes_; }
+  const Cubin& cubin() const { return cubin_; }
+
+  KernelCode Code(std::string_view kernel) const {
+    const Symbol* symbol = cubin_.FindKernel(kernel);
+    REQUIRE(symbol != nullptr);
+    return Summarise(cubin_, *symbol);
+  }
+
+  // Memory holds kLoaded at kFirst + 16, and cannot be read elsewhere.
+  Action Launch(std::string_view kernel,
+                std::array<uint64_t, 3> arguments = {kFirst, kSecond}) const {
+    const KernelCode code = Code(kernel);
+    const std::vector<Address> globals(code.globals.size(), kGlobal);
+    const auto read = [](Address at) {
+      return at == kFirst + 16 ? std::optional(kLoaded) : std::nullopt;
+    };
+    Action action;
+    Bind(code,
+         {.packed = {reinterpret_cast<const char*>(arguments.data()), sizeof arguments},
+          .globals = globals,
+          .read = read},
+         action);
+    return action;
+  }
+
+ private:
+  static std::string Read(const std::string& name) {
+    std::ostringstream bytes;
+    bytes << std::ifstream(CUBIN_FOLDER "/" + name + ".cubin", std::ios::binary).rdbuf();
+    return bytes.str();
+  }
+
+  std::string bytes_;
+  Cubin cubin_;
+};
+
+std::string EachArchitecture() {
+  return GENERATE(as<std::string>(), "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100",
+                  "sm_120");
+}
+
+// The address and size of each touch with that use.
+using Spans = std::vector<std::pair<Address, uint64_t>>;
+Spans With(Uses use, const Action& action) {
+  Spans spans;
+  for (const Touch& touch : action.touches) {
+    if (touch.Has(use)) spans.emplace_back(touch.address, touch.size);
+  }
+  return spans;
+}
+
+TEST_CASE("Exactly the kernels that wait are seen to") {
+  const std::string name = EachArchitecture() + GENERATE(as<std::string>(), "", "_debug");
+  const Build build(name);
+  int kernels = 0;
+  for (const Symbol& symbol : build.cubin().symbols()) {
+    if (!symbol.kernel) continue;
+    CAPTURE(name, symbol.name);
+    ++kernels;
+    const KernelCode code = build.Code(symbol.name);
+    // Without optimisation the grid barrier cannot be told from a wait of the program's own.
+    const bool barrier = name.ends_with("_debug") && symbol.name == "runs_grid_sync";
+    CHECK(code.waits == (barrier || !symbol.name.starts_with("runs_")));
+    CHECK(code.opaque.empty() == (symbol.name != "calls_pointer"));
+  }
+  CHECK(kernels == 31);
+}
+
+TEST_CASE("The polled address comes from the arguments, a global or a loaded pointer") {
+  const std::string name = EachArchitecture() + GENERATE(as<std::string>(), "", "_debug");
+  CAPTURE(name);
+  const Build build(name);
+  CHECK(With(kPolls, build.Launch("waits_volatile")) == Spans{{kSecond + 8, 4}});
+  CHECK(With(kPolls, build.Launch("waits_wide")) == Spans{{kFirst, 8}});
+  CHECK(With(kPolls, build.Launch("waits_byte")) == Spans{{kFirst + 3, 1}});
+  CHECK(With(kPolls, build.Launch("waits_in_callee")) == Spans{{kSecond, 4}});
+  CHECK(With(kPolls, build.Launch("waits_in_struct", {4, kFirst, kSecond})) == Spans{{kSecond, 4}});
+  CHECK(With(kPolls, build.Launch("waits_behind_pointer")) == Spans{{kLoaded + 4, 4}});
+  CHECK(With(kPolls, build.Launch("waits_global")) == Spans{{kGlobal, 4}});
+  CHECK(With(kPolls, build.Launch("waits_for_rank", {kFirst, 2})) == Spans{{kFirst + 12, 4}});
+  CHECK(With(kPolls, build.Launch("waits_per_thread")) == Spans{{kFirst, 0}});
+  CHECK((build.Launch("waits_behind_pointer", {kSecond}).flags & kHiddenPolls) != 0);
+}
+
+TEST_CASE("A lock is the kernel's own, and a neighbour's flag is not") {
+  const Build build(EachArchitecture());
+  CHECK(With(kSelfWritten, build.Launch("waits_lock")) == Spans{{kFirst, 4}});
+  CHECK(With(kSelfWritten, build.Launch("waits_for_rank", {kFirst, 2})).empty());
+}
+
+TEST_CASE("Reads and writes are told apart") {
+  const Action copy = Build(EachArchitecture()).Launch("runs_copy");
+  CHECK(With(kReads, copy) == Spans{{kFirst, 0}});
+  CHECK(With(kWrites, copy) == Spans{{kSecond, 0}});
+}
+
+TEST_CASE("A signal has its value, and is certain only if every launch makes it") {
+  const Build build(EachArchitecture());
+  const std::array<uint64_t, 2> arguments = {kFirst, kSecond + 7};
+  const Binding binding{
+      .packed = {reinterpret_cast<const char*>(arguments.data()), sizeof arguments}};
+  const std::vector<KnownStore> always = KnownStores(build.Code("runs_signal"), binding);
+  const std::vector<KnownStore> sometimes =
+      KnownStores(build.Code("runs_signal_on_error"), binding);
+  REQUIRE(always.size() == 1);
+  REQUIRE(sometimes.size() == 1);
+  CHECK(always[0].value == static_cast<uint32_t>(kSecond + 7));
+  CHECK(always[0].certain);
+  CHECK(!sometimes[0].certain);
+}
+
+TEST_CASE("Code of an unknown architecture may wait on any argument") {
+  std::string bytes = Build("sm_100").bytes();
+  constexpr size_t kSmInFlags = 49;
+  bytes[kSmInFlags] = static_cast<char>(200);
+  const Cubin cubin = Cubin::Parse(bytes).value();
+  const KernelCode code = Summarise(cubin, *cubin.FindKernel("runs_copy"));
+  CHECK(code.waits);
+  CHECK(!code.opaque.empty());
+}
+
+TEST_CASE("What is no whole cubin is refused") {
+  const std::string bytes = Build("sm_90").bytes();
+  for (const size_t length : {size_t{0}, size_t{3}, size_t{63}, size_t{64}, bytes.size() / 2}) {
+    CHECK(!Cubin::Parse(bytes.substr(0, length)).ok());
+  }
+}
+
+}  // namespace
+}  // namespace replaycheck::code

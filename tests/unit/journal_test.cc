@@ -1,0 +1,154 @@
+#include <unistd.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <thread>
+
+#include "common/journal/reader.h"
+#include "common/journal/writer.h"
+
+namespace replaycheck::journal {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+std::unique_ptr<Writer> NewWriter(uint64_t capacity = uint64_t{16} << 20U) {
+  const std::string path = platform::MakeTemporaryFile("journal-test-").value();
+  std::unique_ptr<Writer> writer = Writer::Create(path, capacity).value();
+  unlink(path.c_str());
+  return writer;
+}
+
+struct Contents {
+  std::vector<Event> events;
+  Reader reader;
+};
+
+Contents ReadAll(std::string_view bytes) {
+  Contents contents;
+  contents.reader.Finish(bytes, [&](const Event& event) { contents.events.push_back(event); });
+  return contents;
+}
+
+// Five records, and where each of them ends.
+std::string Sample(std::vector<size_t>& ends) {
+  const auto writer = NewWriter();
+  for (uint32_t i = 1; i <= 5; ++i) {
+    writer->Append(KernelSeen{.id = KernelId{i}, .symbol = std::string(size_t{7} * i, 'k')});
+    ends.push_back(writer->contents().size());
+  }
+  return std::string(writer->contents());
+}
+
+TEST_CASE("An event reads back as it was written") {
+  const Action action{.kind = WorkKind::kKernel,
+                      .kernel = KernelId{7},
+                      .grid = {1, 70000, 3},
+                      .touches = {{.address = ~Address{0}, .size = 4, .uses = kPolls}}};
+  const std::vector<std::string> command = {"", std::string("a\0\xff", 3)};
+  const auto writer = NewWriter();
+  writer->Append(RunStarted{.command = command, .probe = true});
+  writer->Append(WorkIssued{.id = WorkId{9}, .action = action});
+
+  REQUIRE(Reader::CheckHeader(writer->contents()).ok());
+  const std::vector<Event> events = ReadAll(writer->contents()).events;
+  REQUIRE(events.size() == 2);
+  CHECK(std::get<RunStarted>(events[0]).command == command);
+  CHECK(std::get<RunStarted>(events[0]).probe);
+  CHECK(std::get<WorkIssued>(events[1]).action == action);
+}
+
+TEST_CASE("The bytes of format 1 do not change") {
+  const auto writer = NewWriter();
+  writer->Append(Versions{.driver = 13000, .cupti = 1});
+  CHECK(writer->contents().substr(0, 20) ==
+        std::string_view("\x89RCJ\r\n\x1a\n\1\0\0\0\0\0\0\0\3\2\0\0", 20));
+  CHECK(writer->contents().substr(24) == std::string_view("\xc8\x65\1\0\0\0\0\0", 8));
+}
+
+TEST_CASE("A field that a record lacks reads as zero") {
+  Versions versions{.driver = 1, .cupti = 1};
+  std::string_view bytes = "\5";
+  REQUIRE(Decode(bytes, versions));
+  CHECK(versions.driver == 5);
+  CHECK(versions.cupti == 0);
+}
+
+TEST_CASE("A journal cut at any byte is read up to the cut") {
+  std::vector<size_t> ends;
+  const std::string whole = Sample(ends);
+  for (size_t cut = 0; cut <= whole.size(); ++cut) {
+    CAPTURE(cut);
+    const std::string bytes = whole.substr(0, cut);
+    REQUIRE(Reader::CheckHeader(bytes).ok() == (cut >= kFileHeaderSize));
+    if (cut < kFileHeaderSize) continue;
+    const Contents contents = ReadAll(bytes);
+    CHECK(std::ssize(contents.events) == std::ranges::upper_bound(ends, cut) - ends.begin());
+    CHECK(contents.reader.damage().empty() ==
+          (cut == kFileHeaderSize || std::ranges::count(ends, cut) != 0));
+  }
+}
+
+TEST_CASE("A changed bit is noticed, and the records before it are kept") {
+  std::vector<size_t> ends;
+  const std::string whole = Sample(ends);
+  for (size_t bit = 8 * kFileHeaderSize; bit < 8 * whole.size(); ++bit) {
+    CAPTURE(bit);
+    std::string bytes = whole;
+    bytes[bit / 8] = static_cast<char>(bytes[bit / 8] ^ (1U << (bit % 8)));
+    const Contents contents = ReadAll(bytes);
+    CHECK(!contents.reader.damage().empty());
+    CHECK(std::ssize(contents.events) == std::ranges::upper_bound(ends, bit / 8) - ends.begin());
+  }
+}
+
+TEST_CASE("An unfinished record stops a follower, and is stepped over at the end") {
+  std::vector<size_t> ends;
+  std::string bytes = Sample(ends);
+  bytes.replace(ends[1] + 4, 4, 4, '\0');
+  Reader reader;
+  int seen = 0;
+  reader.Follow(bytes, [&](const Event&) { ++seen; });
+  CHECK(seen == 2);
+  reader.Finish(bytes, [&](const Event&) { ++seen; });
+  CHECK(seen == 4);
+  CHECK(reader.unfinished() == 1);
+}
+
+TEST_CASE("A later format is refused by its number") {
+  std::vector<size_t> ends;
+  std::string bytes = Sample(ends);
+  bytes[kMagic.size()] = 99;
+  CHECK_THAT(std::string(Reader::CheckHeader(bytes).message()), ContainsSubstring("format 99"));
+}
+
+TEST_CASE("Reaching the size limit is written down") {
+  const auto writer = NewWriter(kMinCapacity);
+  for (int i = 0; i < 10'000; ++i) writer->Append(Freed{1});
+  REQUIRE(writer->stopped());
+  const std::vector<Event> events = ReadAll(writer->contents()).events;
+  CHECK_THAT(std::get<EvidenceLost>(events.back()).reason, ContainsSubstring("size limit"));
+}
+
+TEST_CASE("Threads append at once, and each keeps its order") {
+  constexpr uint32_t kThreads = 8;
+  constexpr uint32_t kEach = 20'000;
+  const auto writer = NewWriter();
+  {
+    std::array<std::jthread, kThreads> threads;
+    for (uint32_t thread = 0; thread < kThreads; ++thread) {
+      threads[thread] = std::jthread([&, thread] {
+        for (uint32_t i = 0; i < kEach; ++i) writer->Append(Versions{.driver = thread, .cupti = i});
+      });
+    }
+  }
+  std::vector<uint32_t> next(kThreads);
+  Reader().Finish(writer->contents(), [&](const Event& event) {
+    const auto& [thread, index] = std::get<Versions>(event);
+    if (next.at(thread) == index) ++next[thread];
+  });
+  CHECK(next == std::vector(kThreads, kEach));
+}
+
+}  // namespace
+}  // namespace replaycheck::journal

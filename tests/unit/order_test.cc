@@ -1,0 +1,146 @@
+#include "common/model/order.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+#include <map>
+#include <random>
+#include <set>
+
+namespace replaycheck::model {
+namespace {
+
+constexpr std::array kStreams = std::to_array<StreamSeen>({
+    {.id = StreamId{1}, .context = ContextId{1}, .kind = StreamKind::kLegacy},
+    {.id = StreamId{2}, .context = ContextId{1}, .kind = StreamKind::kBlocking},
+    {.id = StreamId{3}, .context = ContextId{1}, .kind = StreamKind::kPerThread},
+    {.id = StreamId{4}, .context = ContextId{1}, .kind = StreamKind::kNonBlocking},
+    {.id = StreamId{5}, .context = ContextId{1}, .kind = StreamKind::kNonBlocking},
+    {.id = StreamId{6}, .context = ContextId{2}, .kind = StreamKind::kLegacy},
+    {.id = StreamId{7}, .context = ContextId{2}, .kind = StreamKind::kBlocking},
+});
+
+// CUDA's rules, with the whole set of predecessors kept for every entry.
+class Reference {
+ public:
+  using Set = std::set<size_t>;
+
+  // The entries that satisfy `wanted`, with all that precede them.
+  template <class Wanted>
+  Set Closure(Wanted wanted) const {
+    Set all;
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      if (!wanted(entries_[i].stream)) continue;
+      all.insert(i);
+      all.insert(entries_[i].before.begin(), entries_[i].before.end());
+    }
+    return all;
+  }
+
+  static bool Follows(const StreamSeen& later, const StreamSeen& earlier) {
+    const bool legacy = later.kind == StreamKind::kLegacy || earlier.kind == StreamKind::kLegacy;
+    const bool free =
+        later.kind == StreamKind::kNonBlocking || earlier.kind == StreamKind::kNonBlocking;
+    return later.id == earlier.id || (later.context == earlier.context && legacy && !free);
+  }
+
+  size_t Issue(const StreamSeen& stream, const Set& also_after = {}) {
+    Set before = Closure([&](const StreamSeen& other) { return Follows(stream, other); });
+    before.insert(also_after.begin(), also_after.end());
+    entries_.push_back({.stream = stream, .before = std::move(before)});
+    return entries_.size() - 1;
+  }
+
+  Set UpTo(size_t entry) const {
+    Set all = entries_[entry].before;
+    all.insert(entry);
+    return all;
+  }
+
+ private:
+  struct Entry {
+    StreamSeen stream;
+    Set before;
+  };
+  std::vector<Entry> entries_;
+};
+
+// Makes the same random calls to the model and to the reference.
+class Trial {
+ public:
+  explicit Trial(unsigned seed) : random_(seed) {
+    for (const StreamSeen& stream : kStreams) order_.On(stream);
+  }
+
+  void Step() {
+    const StreamSeen& stream = kStreams[random_() % kStreams.size()];
+    const EventId event{1 + (random_() % 3)};
+    const ThreadId thread{static_cast<uint32_t>(1 + (random_() % 2))};
+    const uint64_t choice = random_() % 20;
+    if (choice < 9) {
+      Launch(stream);
+    } else if (choice < 13) {
+      order_.On(EventRecorded{.event = event, .stream = stream.id});
+      events_[event] = reference_.UpTo(reference_.Issue(stream));
+    } else if (choice < 17) {
+      order_.On(EventAwaited{.event = event, .stream = stream.id});
+      reference_.Issue(stream, events_[event]);
+    } else if (syncs_.contains(thread)) {
+      const bool failed = random_() % 4 == 0;
+      order_.On(SyncEnded{.thread = thread, .error = failed ? 1U : 0U});
+      Reference::Set finished = syncs_.extract(thread).mapped();
+      if (!failed) complete_.merge(finished);
+    } else {
+      BeginSync(thread, stream, event);
+    }
+  }
+
+ private:
+  void Launch(const StreamSeen& stream) {
+    const Position position = order_.Issue(stream.id);
+    const size_t entry = reference_.Issue(stream);
+    const Reference::Set before = reference_.UpTo(entry);
+    for (const auto& [earlier, at] : launches_) {
+      CAPTURE(earlier, entry);
+      REQUIRE(order_.Complete(at) == complete_.contains(earlier));
+      REQUIRE(order_.Precedes(at, stream.id) ==
+              (before.contains(earlier) || complete_.contains(earlier)));
+    }
+    launches_[entry] = position;
+  }
+
+  void BeginSync(ThreadId thread, const StreamSeen& stream, EventId event) {
+    const uint64_t kind = random_() % 5;
+    if (kind == 0) {
+      order_.On(SyncBegan{.thread = thread, .context = stream.context});
+      syncs_[thread] = reference_.Closure(
+          [&](const StreamSeen& other) { return other.context == stream.context; });
+    } else if (kind < 3) {
+      order_.On(SyncBegan{.thread = thread, .event = event});
+      syncs_[thread] = events_[event];
+    } else {
+      order_.On(SyncBegan{.thread = thread, .stream = stream.id});
+      syncs_[thread] = reference_.Closure([&](const StreamSeen& other) {
+        return stream.kind == StreamKind::kLegacy ? Reference::Follows(stream, other)
+                                                  : other.id == stream.id;
+      });
+    }
+  }
+
+  std::mt19937 random_;
+  Order order_;
+  Reference reference_;
+  std::map<size_t, Position> launches_;
+  std::map<EventId, Reference::Set> events_;
+  std::map<ThreadId, Reference::Set> syncs_;
+  Reference::Set complete_;
+};
+
+TEST_CASE("Happens-before agrees with a brute-force reference") {
+  const unsigned seed = GENERATE(range(0U, 300U));
+  CAPTURE(seed);
+  Trial trial(seed);
+  for (int step = 0; step < 80; ++step) trial.Step();
+}
+
+}  // namespace
+}  // namespace replaycheck::model
