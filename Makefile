@@ -2,7 +2,7 @@
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test lint record clean
+.PHONY: all configure demo test lint sanitize record clean
 
 all: configure
 	cmake --build --preset default --parallel $(JOBS)
@@ -18,6 +18,9 @@ test: all
 
 lint: configure
 	.ci/lint
+
+sanitize: all
+	.ci/sanitize
 
 record: all
 	python3 tests/zoo/record.py

@@ -8,6 +8,9 @@ target_compile_options(replaycheck_settings INTERFACE
 
 # Leaves a binary that needs glibc alone, and looks for nothing in the build machine's folders.
 function(replaycheck_seal target)
+  if(REPLAYCHECK_SANITIZE)
+    return()
+  endif()
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
                       LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,-z,defs
                       $<$<CONFIG:Release>:LINKER:--strip-debug>)

@@ -7,6 +7,7 @@ add_library(replaycheck_common STATIC
   code/summary.cc
   code/values.cc
   code/waits.cc
+  journal/control.cc
   journal/reader.cc
   journal/writer.cc
   model/accesses.cc
@@ -21,6 +22,7 @@ add_library(replaycheck_common STATIC
   ncu/range_calls.cc
   options/options.cc
   options/paths.cc
+  options/trigger.cc
   platform/child_posix.cc
   platform/files_posix.cc
   platform/library_posix.cc
@@ -50,3 +52,4 @@ target_link_libraries(replaycheck_common
          absl::function_ref absl::inlined_vector absl::node_hash_map absl::statusor absl::str_format
          absl::strings Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE nlohmann_json::nlohmann_json replaycheck_backtrace)
+replaycheck_precompile(replaycheck_common)

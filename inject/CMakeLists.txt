@@ -16,14 +16,17 @@ add_library(replaycheck_inject MODULE
   probe/inspector.cc
   probe/probe.cc
   probe/watcher.cc
+  python.cc
   recorder.cc
   session.cc
   sites.cc
-  streams.cc)
+  streams.cc
+  window.cc)
 target_link_libraries(replaycheck_inject PRIVATE replaycheck_common replaycheck_cuda replaycheck_spdlog)
 # It is never unloaded: its threads and its exit handler outlive whoever loaded it.
 target_link_options(replaycheck_inject PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete")
 set_target_properties(replaycheck_inject PROPERTIES
   OUTPUT_NAME replaycheck LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+replaycheck_precompile(replaycheck_inject <cupti.h>)
 replaycheck_seal(replaycheck_inject)

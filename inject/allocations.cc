@@ -6,19 +6,28 @@
 
 namespace replaycheck::inject {
 
+void Allocations::Publish() {
+  const std::unique_lock lock(mutex_);
+  journalled_ = true;
+  for (const auto& [address, owner] : owners_) {
+    const Allocated* allocation = memory_.Find(address);
+    if (allocation != nullptr && allocation->address == address) journal_.Append(*allocation);
+  }
+}
+
 void Allocations::Add(const Allocated& allocation, CUcontext context) {
   if (allocation.address == 0 || allocation.size == 0) return;
   const std::unique_lock lock(mutex_);
   memory_.On(allocation);
   owners_[allocation.address] = context;
-  journal_.Append(allocation);
+  if (journalled_) journal_.Append(allocation);
 }
 
 void Allocations::Remove(Address address) {
   const std::unique_lock lock(mutex_);
   if (owners_.erase(address) == 0) return;
   memory_.On(Freed{address});
-  journal_.Append(Freed{address});
+  if (journalled_) journal_.Append(Freed{address});
 }
 
 void Allocations::RemoveRange(Address address, uint64_t size) {

@@ -18,7 +18,11 @@ namespace replaycheck::inject {
 
 class Allocations {
  public:
-  explicit Allocations(journal::Writer& journal) : journal_(journal) {}
+  // Unless it starts `journalled`, nothing is until Publish.
+  Allocations(journal::Writer& journal, bool journalled)
+      : journal_(journal), journalled_(journalled) {}
+
+  void Publish();
 
   void Add(const Allocated& allocation, CUcontext context);
   void Remove(Address address);
@@ -41,6 +45,7 @@ class Allocations {
 
  private:
   journal::Writer& journal_;
+  bool journalled_;
   mutable std::shared_mutex mutex_;
   model::Memory memory_;
   absl::flat_hash_map<Address, CUcontext> owners_;

@@ -12,6 +12,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kPause{20};
 constexpr int kPausesBetweenVerdicts = 10;
+constexpr uint64_t kLaunchesTimedInVain = 10'000;
 constexpr uint64_t kEvictionStep = uint64_t{4} << 20U;
 
 }  // namespace
@@ -32,6 +33,7 @@ void Follower::Serve() {
   for (int round = 1; !finishing_.wait_for(lock, kPause, [&] { return finished_.load(); });
        ++round) {
     analyser_.Follow(journal_.contents());
+    wants_times_ = analyser_.model().launches_without_need_of_times() < kLaunchesTimedInVain;
     for (; evicted_ + kEvictionStep <= analyser_.position(); evicted_ += kEvictionStep) {
       journal_.file().Evict(evicted_, kEvictionStep);
     }

@@ -20,6 +20,9 @@ class Follower {
   // Ends and closes the journal, which has been stopped.
   Verdict Finish();
 
+  // False once many launches in a row have had no use for their times.
+  bool wants_times() const { return wants_times_; }
+
  private:
   void Serve();
   void Locate();
@@ -31,6 +34,7 @@ class Follower {
   std::mutex mutex_;
   std::condition_variable finishing_;
   std::atomic<bool> finished_{false};
+  std::atomic<bool> wants_times_{true};
 };
 
 }  // namespace replaycheck::inject

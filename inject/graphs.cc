@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "inject/transfers.h"
 
@@ -52,6 +53,16 @@ bool Communicates(const GraphNode& node) {
                                 : CanBlockStream(node.event.action.kind);
 }
 
+void Renew(Graph& graph) {
+  graph.published = false;
+  graph.communicating.clear();
+  graph.kernels = 0;
+  for (const GraphNode& node : graph.nodes) {
+    if (Communicates(node)) graph.communicating.push_back(node.event.index);
+    if (node.kernel != nullptr) ++graph.kernels;
+  }
+}
+
 }  // namespace
 
 code::Binding BindingOf(const Kernel& kernel, void** arguments, void** extra) {
@@ -79,7 +90,6 @@ void Graphs::NoteCaptured(CUstream stream, SiteId site) {
   sites_[newest[0]] = site;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the program nests its graphs.
 std::vector<uint32_t> Graphs::Walk(CUcontext context, CUgraph source,
                                    const std::vector<uint32_t>& after, bool top, Graph& graph) {
   const std::optional<Topology> topology = ReadTopology(driver_, source);
@@ -189,12 +199,11 @@ void Graphs::ReadKernel(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& params
 }
 
 void Graphs::Publish(Graph& graph) {
+  if (std::exchange(graph.published, true)) return;
   journal_.Append(GraphSeen{.id = graph.id, .hidden = graph.hidden});
-  graph.communicating.clear();
   for (GraphNode& node : graph.nodes) {
     node.event.graph = graph.id;
     journal_.Append(node.event);
-    if (Communicates(node)) graph.communicating.push_back(node.event.index);
   }
 }
 
@@ -204,7 +213,7 @@ void Graphs::Instantiated(CUcontext context, CUgraphExec handle, CUgraph source)
   const std::scoped_lock lock(mutex_);
   graph->id = GraphId{++count_};
   graphs_[handle] = graph;
-  Publish(*graph);
+  Renew(*graph);
 }
 
 void Graphs::Updated(CUcontext context, CUgraphExec handle, CUgraph source) {
@@ -217,7 +226,7 @@ void Graphs::Updated(CUcontext context, CUgraphExec handle, CUgraph source) {
   }
   graph->nodes = std::move(fresh.nodes);
   graph->hidden = fresh.hidden;
-  Publish(*graph);
+  Renew(*graph);
 }
 
 void Graphs::Change(CUgraphExec handle, CUgraphNode node,
@@ -230,7 +239,7 @@ void Graphs::Change(CUgraphExec handle, CUgraphNode node,
   }
   GraphNode& changed = graph->nodes[index->second];
   change(changed);
-  journal_.Append(changed.event);
+  if (graph->published) journal_.Append(changed.event);
   std::erase(graph->communicating, index->second);
   if (Communicates(changed)) graph->communicating.push_back(index->second);
 }
@@ -248,12 +257,12 @@ void Graphs::Hide(CUgraphExec handle, const std::string& reason) {
   const std::shared_ptr<Graph> graph = Find(handle);
   if (!graph || !graph->hidden.empty()) return;
   graph->hidden = reason;
-  Publish(*graph);
+  graph->published = false;
 }
 
 void Graphs::Destroyed(CUgraphExec handle) {
   const std::scoped_lock lock(mutex_);
-  if (const auto removed = graphs_.extract(handle))
+  if (const auto removed = graphs_.extract(handle); removed && removed.mapped()->published)
     journal_.Append(GraphDestroyed{removed.mapped()->id});
 }
 

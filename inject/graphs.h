@@ -34,6 +34,10 @@ struct Graph {
   absl::flat_hash_map<CUgraphNode, uint32_t> index_of;
   // The nodes that wait, block or make a strong store.
   std::vector<uint32_t> communicating;
+  uint64_t kernels = 0;
+  std::atomic<uint32_t> sites_taken{0};
+  // The journal has it as it is now. A graph that is never launched takes no space there.
+  bool published = false;
   // Outlives the graph, for the probe.
   std::shared_ptr<Sampler> sampler = std::make_shared<Sampler>();
 };
@@ -62,6 +66,8 @@ class Graphs {
   void Destroyed(CUgraphExec handle);
 
   std::shared_ptr<Graph> Find(CUgraphExec handle);
+  // Before a launch that is recorded.
+  void Publish(Graph& graph);
   // Follows the pointers that kernel nodes load from memory, as that memory is now.
   void Rebind(Graph& graph, code::PointerReader read);
 
@@ -73,7 +79,6 @@ class Graphs {
                 Graph& graph);
   void ReadKernel(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& params, GraphNode& node);
   void Change(CUgraphExec handle, CUgraphNode node, const std::function<void(GraphNode&)>& change);
-  void Publish(Graph& graph);
 
   const Driver& driver_;
   journal::Writer& journal_;

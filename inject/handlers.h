@@ -212,6 +212,7 @@ void RecheckCapture(Recorder& recorder, const Call& call) {
 // For EventRecorded and EventAwaited. Inside a capture they become edges of the graph.
 template <class P, class Event>
 void UseEvent(Recorder& recorder, const Call& call) {
+  if (recorder.window.waiting()) return;
   const P& p = call.As<P>();
   Event event{.event = EventId{AddressOf(p.hEvent)}};
   if constexpr (requires { p.hStream; }) {
@@ -225,6 +226,7 @@ void UseEvent(Recorder& recorder, const Call& call) {
 }
 
 inline void EventDestroying(Recorder& recorder, const Call& call) {
+  if (recorder.window.waiting()) return;
   recorder.journal.Append(
       EventDestroyed{EventId{AddressOf(call.As<cuEventDestroy_v2_params>().hEvent)}});
 }

@@ -16,6 +16,7 @@
 
 #include "common/platform/process.h"
 #include "inject/streams.h"
+#include "inject/utf8.h"
 
 namespace replaycheck::inject::nvtx {
 namespace {
@@ -43,6 +44,7 @@ State& Shared() {
 }
 
 std::atomic<journal::Writer*> recording{nullptr};
+std::atomic<Window*> listener{nullptr};
 std::atomic<bool> disarmed{false};
 std::atomic<uint64_t> range_count{0};
 thread_local std::array<int, kMaxDomains> depths{};
@@ -64,15 +66,7 @@ std::string Text(const char* text) {
 
 std::string Text(const wchar_t* text) {
   std::string utf8;
-  for (; text != nullptr && *text != 0 && utf8.size() < kMaxName; ++text) {
-    const auto point = static_cast<uint32_t>(*text) & 0x1fffffU;
-    const unsigned tails = static_cast<unsigned>(point >= 0x80) +
-                           static_cast<unsigned>(point >= 0x800) +
-                           static_cast<unsigned>(point >= 0x10000);
-    utf8 += static_cast<char>(tails == 0 ? point : (0xff80U >> tails) | (point >> (6 * tails)));
-    for (unsigned left = tails; left > 0; --left)
-      utf8 += static_cast<char>(0x80U | ((point >> (6 * (left - 1))) & 0x3fU));
-  }
+  for (; text != nullptr && *text != 0 && utf8.size() < kMaxName; ++text) AppendUtf8(*text, utf8);
   return utf8;
 }
 
@@ -97,6 +91,7 @@ int& DepthIn(nvtxDomainHandle_t domain) {
 // `early` changes the list of open ranges, for as long as there is no journal.
 template <class Event, class Early>
 void Record(const Event& event, const Early& early) {
+  if (Window* window = listener) window->On(event);
   if (recording == nullptr) {
     const std::scoped_lock lock(Shared().mutex);
     if (recording == nullptr) return early(Shared().early);
@@ -216,6 +211,14 @@ int Attach(const void* (*get_export_table)(uint32_t)) {
   set(NVTX_CBID_CORE2_DomainRegisterStringA, RegisterString<char>);
   set(NVTX_CBID_CORE2_DomainRegisterStringW, RegisterString<wchar_t>);
   return 1;
+}
+
+void Notify(Window& window) {
+  std::unique_lock lock(Shared().mutex);
+  const std::vector<RangeOpened> open = Shared().early;
+  lock.unlock();
+  for (const RangeOpened& range : open) window.On(range);
+  listener = &window;
 }
 
 void RecordTo(journal::Writer& journal) {

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "common/journal/writer.h"
+#include "inject/window.h"
 
 namespace replaycheck::inject::nvtx {
 
 // Fills in the function table of one NVTX client. `get_export_table` is its
 // NvtxGetExportTableFunc_t.
 int Attach(const void* (*get_export_table)(uint32_t));
+
+// Tells the window of the ranges that are open, and of all later ones.
+void Notify(Window& window);
 
 // Journals the ranges that are open, and all later ones.
 void RecordTo(journal::Writer& journal);

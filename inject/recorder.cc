@@ -6,6 +6,7 @@
 
 #include "common/code/binding.h"
 #include "common/platform/process.h"
+#include "inject/nvtx.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -72,11 +73,43 @@ Recorder::Recorder(const Options& options, const Driver& cuda, journal::Writer& 
     : driver(cuda),
       journal(writer),
       streams(cuda, writer),
-      allocations(writer),
+      allocations(writer, options.start.kind == TriggerKind::kNone),
       kernels(cuda, writer, modules, allocations),
       graphs(cuda, writer, kernels, allocations),
       probe(options, cuda, writer, streams, allocations),
-      sites_(sites) {}
+      window(options, writer, [this] { WindowOpened(); }),
+      sites_(sites) {
+  if (!window.waiting()) nvtx::RecordTo(journal);
+}
+
+void Recorder::WindowOpened() {
+  allocations.Publish();
+  nvtx::RecordTo(journal);
+  probe.Restart();
+}
+
+bool Recorder::Admit(Stream& stream, uint64_t launches, bool waits) {
+  if (window.Admit(launches)) {
+    if (launches != 0 && stream.context->earlier_waiters.load(std::memory_order_relaxed))
+      AwaitEarlierWork(stream);
+    return true;
+  }
+  // What stalled inside the window may be released just after it.
+  if (window.closed()) return !probe.watcher.empty();
+  stream.busy = true;
+  if (waits) stream.context->earlier_waiters = true;
+  return false;
+}
+
+// ncu would wait for it too, even with a filter.
+void Recorder::AwaitEarlierWork(Stream& stream) {
+  if (streams.AnyCapture() || !probe.watcher.empty() ||
+      !stream.context->earlier_waiters.exchange(false))
+    return;
+  if (!probe.enabled || !Hold(probe, *stream.context, &stream, Interest::kDevice).drained()) {
+    journal.Append(HoldSkipped{.reason = SkipReason::kEarlierWork});
+  }
+}
 
 SiteId Recorder::SiteWithin(std::atomic<uint32_t>& taken, uint32_t quota) {
   if (taken.load(std::memory_order_relaxed) >= quota) return {};
@@ -100,7 +133,8 @@ void Recorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
 }
 
 void Recorder::Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject) {
-  const bool due = subject.interest != Interest::kNone && subject.sampler->Due(subject.interest);
+  const bool due = subject.interest != Interest::kNone &&
+                   subject.sampler->Due(subject.interest, [&] { return probe.Thrifty(); });
   const bool only_a_hold_tells =
       subject.interest == Interest::kHost && !subject.sampler->gives_up();
   if (!due && !only_a_hold_tells && probe.watcher.empty()) return Issue(call, &stream, work);
@@ -142,8 +176,10 @@ void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
   WorkIssued work{.time = Enter()};
   Stream& stream = StreamOf(call, launch.stream);
   Kernel& kernel = kernels.Find(call.context, launch.function, call.symbol);
+  const bool captured = streams.Capturing(stream);
+  if (!captured && !Admit(stream, 1, kernel.code.waits)) return;
   work.site = SiteWithin(kernel.sites_taken, kernel.code.waits ? kSitesOfWaiter : kSitesOfKernel);
-  if (streams.Capturing(stream)) {
+  if (captured) {
     in_flight = {.stream = &stream, .captured_at = work.site};
     return;
   }
@@ -173,9 +209,11 @@ void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_
   WorkIssued work{.time = Enter(), .action = {.kind = WorkKind::kGraph}};
   Stream& stream = StreamOf(call, stream_handle);
   if (streams.Capturing(stream)) return;
-  work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
   const std::shared_ptr<Graph> graph = graphs.Find(handle);
+  if (!Admit(stream, graph ? graph->kernels : 1, !graph || !graph->communicating.empty())) return;
   if (!graph) return Issue(call, &stream, work);
+  work.site = SiteWithin(graph->sites_taken, kSitesOfKernel);
+  graphs.Publish(*graph);
   work.graph = graph->id;
   Interest interest = Interest::kNone;
   for (const uint32_t index : graph->communicating) {
@@ -213,9 +251,11 @@ void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action&
                          uint64_t gate, std::optional<Condition> condition) {
   WorkIssued work{.time = Enter(), .action = action};
   Stream& stream = StreamOf(call, stream_handle);
+  const bool captured = streams.Capturing(stream);
+  if (!captured && !Admit(stream, 0, CanBlockStream(action.kind))) return;
   if (action.kind != WorkKind::kOther) work.site = SiteWithin(work_sites_, kSitesOfOtherWork);
   if (work.site == SiteId{} && probe.watcher.AnyStalled()) work.site = sites_.Capture();
-  if (streams.Capturing(stream)) {
+  if (captured) {
     in_flight = {.stream = &stream, .captured_at = work.site};
     return;
   }
@@ -255,6 +295,9 @@ void Recorder::Marker(const Call& call, WorkKind kind) {
   const bool start = kind == WorkKind::kProfilerStart;
   // ncu ignores a marker that changes nothing.
   if (call.context == nullptr || in_range_.exchange(start) == start) return;
+  if (start) window.OnProfilerStart();
+  if (range_listener_) range_listener_(start);
+  if (window.waiting() || window.closed()) return;
   WorkIssued work{.time = Enter(),
                   .site = SiteWithin(work_sites_, kSitesOfOtherWork),
                   .action = {.kind = kind}};
@@ -264,15 +307,13 @@ void Recorder::Marker(const Call& call, WorkKind kind) {
   Issue(call, nullptr, work);
   in_flight = {};
   if (hold) hold->Before(work.id, {}, Interest::kNone, nullptr);
-  {
-    const std::scoped_lock lock(range_mutex_);
-    range_calls_.clear();
-  }
-  if (range_listener_) range_listener_(start);
+  if (!start) window.OnProfilerStop();
+  const std::scoped_lock lock(range_mutex_);
+  range_calls_.clear();
 }
 
 void Recorder::NoteInRange(const std::string& name) {
-  if (!in_range_.load(std::memory_order_relaxed)) return;
+  if (!in_range_.load(std::memory_order_relaxed) || window.waiting() || window.closed()) return;
   const std::scoped_lock lock(range_mutex_);
   if (range_calls_.insert(name).second) {
     journal.Append(CallInRange{.name = name, .site = SiteWithin(work_sites_, kSitesOfOtherWork)});
@@ -280,6 +321,7 @@ void Recorder::NoteInRange(const std::string& name) {
 }
 
 void Recorder::BeginSync(CUcontext context, CUevent event, const Stream* stream) {
+  if (window.waiting()) return;
   probe.watcher.Look(false);
   in_sync = true;
   SyncBegan sync{.thread = ThisThread(),

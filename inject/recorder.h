@@ -22,6 +22,7 @@
 #include "inject/probe/probe.h"
 #include "inject/sites.h"
 #include "inject/streams.h"
+#include "inject/window.h"
 
 namespace replaycheck::inject {
 
@@ -93,12 +94,17 @@ class Recorder {
   Kernels kernels;
   Graphs graphs;
   Probe probe;
+  Window window;
 
  private:
   // What a launch's hold needs to know of it.
   struct Subject;
 
   Time Enter();
+  // Whether work with this many kernels is to be recorded.
+  bool Admit(Stream& stream, uint64_t launches, bool waits);
+  void AwaitEarlierWork(Stream& stream);
+  void WindowOpened();
   void Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject);
   void Issue(const Call& call, Stream* stream, WorkIssued& work);
   bool NeedsHoldToTell(const Action& action) const;

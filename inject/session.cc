@@ -6,11 +6,13 @@
 #include <filesystem>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "common/journal/control.h"
 #include "common/journal/writer.h"
 #include "common/options/options.h"
 #include "common/options/paths.h"
@@ -26,19 +28,34 @@
 namespace replaycheck::inject {
 namespace {
 
+using std::chrono::milliseconds;
+
 constexpr std::chrono::seconds kFlushPatience{2};
+constexpr std::chrono::seconds kFinishPatience{10};
+constexpr milliseconds kPause{20};
+// After a window: for its last work to run, and at most for its stalls to end.
+constexpr milliseconds kShortGrace{100};
+constexpr milliseconds kLongGrace{3000};
 
 class Session {
  public:
   // False if there is nowhere to write.
   bool Open();
   void Start(NvtxReach nvtx);
-  void Finish();
+  // Writes the verdict, unless that has been done. Returns whether it did.
+  bool Finish();
+  void Exit() {
+    exiting_ = true;
+    Finish();
+  }
   void Abandon() { journal_->file().Abandon(); }
 
  private:
   absl::Status OpenAt(const std::string& path);
   absl::Status StartSource();
+  // Runs on a thread of its own: follows the window, the commands and the need for times.
+  void Keep();
+  void FinishWindow();
 
   Options options_;
   std::string verdict_path_;
@@ -48,6 +65,10 @@ class Session {
   std::optional<Follower> follower_;
   std::optional<Recorder> recorder_;
   std::optional<CuptiSource> source_;
+  // Held by Finish, and around the calls to CUPTI that must not run into the exit.
+  std::timed_mutex finishing_;
+  std::atomic<bool> finished_{false};
+  std::atomic<bool> exiting_{false};
 };
 
 // Never freed: other threads go on calling CUDA while the process exits.
@@ -85,6 +106,9 @@ bool Session::Open() {
     const absl::StatusOr<std::string> spare = platform::MakeTemporaryFile("replaycheck-");
     if (!spare.ok() || !OpenAt(*spare).ok()) {
       report::Complain(problem + "; the program runs unchecked");
+      if (std::error_code error; spare.ok()) std::filesystem::remove(*spare, error);
+      // The command then knows that CUDA was started.
+      if (index) platform::AppendToFile(*index, std::string(1, '\0')).IgnoreError();
       return false;
     }
     report::Complain(absl::StrCat(problem, "; the verdict goes to ", *spare, " instead"));
@@ -99,7 +123,7 @@ absl::Status Session::StartSource() {
   driver_ = *driver;
   int version = 0;
   driver_.driver_get_version(&version);
-  recorder_.emplace(options_, driver_, *journal_, sites_);
+  nvtx::Notify(recorder_.emplace(options_, driver_, *journal_, sites_).window);
   platform::BeginToolThreads();
   const absl::Cleanup end = platform::EndToolThreads;
   const absl::StatusOr<Cupti> cupti = Cupti::Load(options_.cupti, version);
@@ -115,17 +139,55 @@ void Session::Start(NvtxReach nvtx) {
                               .pid = platform::ProcessId(),
                               .time = platform::WallClock(),
                               .nvtx = nvtx,
-                              .probe = options_.probe});
+                              .probe = options_.probe,
+                              .awaits_window = options_.start.kind != TriggerKind::kNone});
   follower_.emplace(*journal_, sites_).Start();
-  nvtx::RecordTo(*journal_);
+
   const absl::Status status = StartSource();
+  if (recorder_) platform::StartQuietThread([this] { Keep(); }).detach();
   if (status.ok()) return;
   journal_->Stop(std::string(status.message()));
   // The summary says it otherwise.
   if (options_.quiet) report::Complain(std::string(status.message()));
 }
 
-void Session::Finish() {
+void Session::Keep() try {
+  own_calls = true;
+  Window& window = recorder_->window;
+  for (; !window.closed(); std::this_thread::sleep_for(kPause)) {
+    const std::scoped_lock lock(finishing_);
+    if (finished_) return;
+    const journal::Request request = journal::Pending(journal_->file());
+    if (request == journal::Request::kStart) {
+      window.Open({.by = TriggerKind::kCommand});
+      journal::Acknowledge(journal_->file(), request);
+    }
+    if (request == journal::Request::kStop) window.Close({.by = TriggerKind::kCommand});
+    window.Tick();
+    if (source_ && !options_.thorough)
+      source_->TimeKernels(follower_->wants_times() && !journal_->stopped());
+  }
+  FinishWindow();
+} catch (const std::exception& failure) {
+  journal_->StopAfter(failure);
+}
+
+void Session::FinishWindow() {
+  const Probe& probe = recorder_->probe;
+  const Clock::time_point deadline = Clock::now() + kLongGrace;
+  do {
+    std::this_thread::sleep_for(kShortGrace);
+  } while ((probe.gate.closed() || probe.watcher.AnyStalled()) && Clock::now() < deadline);
+  if (!Finish()) return;
+  journal::MarkWindowDone(journal_->file());
+  if (const std::scoped_lock lock(finishing_); source_ && !exiting_) source_->TimeKernels(false);
+  // The command ends the whole program instead, once each of its processes is done.
+  if (options_.end_after_window && !platform::GetVariable(kIndexVariable)) platform::Terminate();
+}
+
+bool Session::Finish() {
+  const std::unique_lock lock(finishing_, kFinishPatience);
+  if (finished_.exchange(true)) return false;
   own_calls = true;
   if (recorder_) {
     recorder_->probe.watcher.Look(true);
@@ -144,11 +206,12 @@ void Session::Finish() {
   }
   journal_->Stop();
   report::Publish(follower_->Finish(), verdict_path_, options_.quiet);
+  return true;
 }
 
 void AtExit() {
   try {
-    if (Session* current = session.exchange(nullptr)) current->Finish();
+    if (Session* current = session.exchange(nullptr)) current->Exit();
   } catch (const std::exception&) {
     platform::Write(
         platform::Output::kError,

@@ -45,21 +45,23 @@ bool IsHostTwin(const std::string& function, const std::string& stub) {
 }  // namespace
 
 SiteId Sites::Capture() {
-  std::vector<uintptr_t> stack = platform::CaptureStack();
+  const std::optional<SiteLocated> line = python_ ? python_->Where() : std::nullopt;
+  Key key = line ? Key({}, line->file, line->line, line->function)
+                 : Key(platform::CaptureStack(), "", 0, "");
   const std::scoped_lock lock(mutex_);
-  if (const auto found = ids_.find(stack); found != ids_.end()) return found->second;
-  if (stacks_.size() == kMaxSites) return {};
-  const auto added = ids_.emplace(std::move(stack), static_cast<SiteId>(stacks_.size() + 1)).first;
-  stacks_.push_back(&added->first);
+  if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
+  if (keys_.size() == kMaxSites) return {};
+  const auto added = ids_.emplace(std::move(key), static_cast<SiteId>(keys_.size() + 1)).first;
+  keys_.push_back(&added->first);
   return added->second;
 }
 
 SiteLocated Sites::Locate(SiteId id) {
-  std::vector<uintptr_t> stack;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (Number(id) - 1 < stacks_.size()) stack = *stacks_[Number(id) - 1];
-  }
+  std::unique_lock lock(mutex_);
+  if (Number(id) - 1 >= keys_.size()) return {.id = id};
+  const auto& [stack, file, line, function] = *keys_[Number(id) - 1];
+  lock.unlock();
+  if (stack.empty()) return {.id = id, .file = file, .line = line, .function = function};
   const std::string own = platform::LibraryOf(&kMaxSites);
   std::string stub;
   for (const uintptr_t address : stack) {

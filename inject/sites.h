@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "common/platform/symbols.h"
 #include "common/types/events.h"
+#include "inject/python.h"
 
 namespace replaycheck::inject {
 
@@ -18,9 +22,13 @@ class Sites {
   SiteLocated Locate(SiteId id);
 
  private:
+  // A native stack, or else the file, line and function of Python.
+  using Key = std::tuple<std::vector<uintptr_t>, std::string, uint32_t, std::string>;
+
   std::mutex mutex_;
-  std::map<std::vector<uintptr_t>, SiteId> ids_;
-  std::vector<const std::vector<uintptr_t>*> stacks_;
+  std::map<Key, SiteId> ids_;
+  std::vector<const Key*> keys_;
+  const std::optional<Python> python_ = Python::Find();
   platform::Symboliser symboliser_;
 };
 

@@ -22,6 +22,8 @@ struct Context {
   CUcontext handle = nullptr;
   // The host may touch managed memory while kernels run.
   bool concurrent_managed = false;
+  // Work that can wait was issued before the capture window opened.
+  std::atomic<bool> earlier_waiters{false};
   std::atomic<bool> destroyed{false};
 };
 

@@ -1,7 +1,8 @@
-add_executable(replaycheck explain.cc main.cc report.cc run.cc)
+add_executable(replaycheck explain.cc journals.cc main.cc report.cc run.cc window.cc)
 target_link_libraries(replaycheck PRIVATE replaycheck_common CLI11::CLI11)
 # The parser is most of the compile time, and none of the run time.
-target_compile_options(replaycheck PRIVATE -O1)
+target_compile_options(replaycheck PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(replaycheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(replaycheck replaycheck_inject)
+replaycheck_precompile(replaycheck <CLI/CLI.hpp>)
 replaycheck_seal(replaycheck)

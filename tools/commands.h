@@ -15,6 +15,7 @@ inline constexpr int kExitInconclusive = 3;
 // `program` is what follows the options; the parser never sees it.
 void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status);
 void AddReport(CLI::App& app, int& status);
+void AddWindow(CLI::App& app, int& status);
 void AddExplain(CLI::App& app, int& status);
 
 }  // namespace replaycheck::tools

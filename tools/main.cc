@@ -35,6 +35,7 @@ int Main(std::vector<std::string> words) {
   std::vector<std::string> program;
   AddRun(app, program, status);
   AddReport(app, status);
+  AddWindow(app, status);
   AddExplain(app, status);
 
   if (words.empty()) {

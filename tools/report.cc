@@ -1,58 +1,30 @@
 // `replaycheck report`: judges saved or live journals.
 #include <CLI/CLI.hpp>
-#include <algorithm>
-#include <filesystem>
 #include <memory>
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "common/options/paths.h"
 #include "common/platform/files.h"
 #include "common/report/escape.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
 #include "common/verdict/analyser.h"
 #include "tools/commands.h"
+#include "tools/journals.h"
 
 namespace replaycheck::tools {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct Request {
   std::vector<std::string> paths;
   std::string format = "text";
 };
 
-// A folder stands for the journals in it, and a verdict for the journal beside it.
-std::vector<std::string> JournalsAt(const std::string& path) {
-  std::error_code error;
-  if (!fs::is_directory(path, error)) {
-    return {path.ends_with(".json") || fs::exists(JournalPath(path), error) ? JournalPath(path)
-                                                                            : path};
-  }
-  std::vector<std::string> journals;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    if (entry.path().extension() == ".rcj") journals.push_back(entry.path().string());
-  }
-  std::ranges::sort(journals);
-  return journals;
-}
-
 int Report(const Request& request) {
   constexpr platform::Output kOut = platform::Output::kStandard;
   std::set<int> statuses;
-  std::vector<std::string> journals;
-  for (const std::string& path : request.paths) {
-    const std::vector<std::string> found = JournalsAt(path);
-    if (found.empty()) {
-      report::Complain(absl::StrCat("there is no journal (.rcj) in ", path));
-      statuses.insert(kExitUsage);
-    }
-    for (const std::string& journal : found) {
-      if (std::ranges::count(journals, journal) == 0) journals.push_back(journal);
-    }
-  }
+  const auto [journals, complete] = FindJournals(request.paths);
+  if (!complete) statuses.insert(kExitUsage);
   for (const std::string& journal : journals) {
     const absl::StatusOr<Verdict> verdict = JudgeJournal(journal);
     if (!verdict.ok()) {
@@ -82,9 +54,7 @@ int Report(const Request& request) {
 void AddReport(CLI::App& app, int& status) {
   CLI::App* command = app.add_subcommand("report", "Print the verdict of a saved or live journal");
   const auto request = std::make_shared<Request>();
-  command
-      ->add_option("PATH", request->paths, "A journal, the verdict beside one, or a folder of them")
-      ->required();
+  command->add_option("PATH", request->paths, kPathHelp)->required();
   command->add_option("--format", request->format, "How to print it")
       ->check(CLI::IsMember({"text", "json"}))
       ->capture_default_str();

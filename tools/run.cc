@@ -1,16 +1,19 @@
 // `replaycheck run`: starts the program with the library injected, and makes sure of a verdict.
 #include <CLI/CLI.hpp>
+#include <chrono>
 #include <filesystem>
 #include <memory>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "common/journal/control.h"
 #include "common/options/options.h"
 #include "common/options/paths.h"
 #include "common/platform/child.h"
 #include "common/platform/files.h"
 #include "common/platform/process.h"
 #include "common/report/json.h"
+#include "common/report/sentences.h"
 #include "common/report/text.h"
 #include "common/verdict/analyser.h"
 #include "tools/commands.h"
@@ -20,9 +23,29 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As a shell has them.
+// As a shell and timeout(1) have them.
+constexpr int kExitTimedOut = 124;
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
+
+struct Request {
+  bool fail_on_unsafe = false;
+  std::optional<Time> timeout;
+};
+
+// Where each recording process of the run stands.
+std::vector<journal::Standing> Standings(const std::string& index) {
+  std::vector<journal::Standing> standings;
+  for (const std::string& path : ReadIndex(index))
+    standings.push_back(journal::StandingOf(JournalPath(path)).value_or(journal::Standing()));
+  return standings;
+}
+
+bool WindowsDone(const std::string& index) {
+  const std::vector<journal::Standing> standings = Standings(index);
+  return std::ranges::any_of(standings, &journal::Standing::window_done) &&
+         std::ranges::none_of(standings, &journal::Standing::live);
+}
 
 absl::Status Inject() {
   const fs::path library = fs::path(platform::ExecutablePath()).parent_path().parent_path() /
@@ -60,6 +83,7 @@ void PublishNothingSeen(const std::vector<std::string>& program, const platform:
 bool Conclude(const std::vector<std::string>& paths, const Options& options, bool need_answer) {
   bool unsafe = false;
   for (const std::string& path : paths) {
+    if (path.empty()) continue;
     std::error_code error;
     const bool written = fs::file_size(path, error) != 0 && !error;
     if (written && !need_answer) continue;
@@ -75,7 +99,23 @@ bool Conclude(const std::vector<std::string>& paths, const Options& options, boo
   return unsafe;
 }
 
-int Run(const std::vector<std::string>& program, bool fail_on_unsafe) {
+// Also says how the program ended, unless it did so by itself.
+int StatusOf(const std::string& name, const platform::ChildResult& child, bool timed_out) {
+  if (timed_out) {
+    report::Complain(name + " was ended, as it ran past --timeout");
+    return kExitTimedOut;
+  }
+  if (child.was_ended) return 0;
+  if (!child.signal.empty())
+    report::Complain(absl::StrCat(name, " was ended by a signal: ", child.signal));
+  if (child.leftovers != 0) {
+    report::Complain(absl::StrCat("ended ", report::Count(child.leftovers, "process", "processes"),
+                                  " that ", name, " left behind"));
+  }
+  return child.status;
+}
+
+int Run(const std::vector<std::string>& program, const Request& request) {
   if (program.empty()) {
     report::Complain("no program to run; usage: replaycheck [options] -- PROGRAM [ARGUMENT...]");
     return kExitUsage;
@@ -99,18 +139,28 @@ int Run(const std::vector<std::string>& program, bool fail_on_unsafe) {
                      "; a process that is killed will leave a journal but no verdict"));
   }
 
-  const absl::StatusOr<platform::ChildResult> child = platform::RunChild(program);
+  const auto start = std::chrono::steady_clock::now();
+  bool timed_out = false;
+  const auto should_end = [&] {
+    timed_out = request.timeout && std::chrono::steady_clock::now() - start >
+                                       std::chrono::nanoseconds(*request.timeout);
+    return timed_out || (options.end_after_window && WindowsDone(index.value_or("")));
+  };
+  const auto still_working = [&] {
+    return std::ranges::any_of(Standings(index.value_or("")), &journal::Standing::live);
+  };
+  const absl::StatusOr<platform::ChildResult> child =
+      platform::RunChild(program, {.should_end = should_end, .still_working = still_working});
   if (!child.ok()) {
     report::Complain(absl::StrCat("cannot run ", program[0], ": ", child.status().message()));
     return absl::IsNotFound(child.status()) ? kExitNotFound : kExitCannotRun;
   }
-  if (!child->signal.empty())
-    report::Complain(absl::StrCat(program[0], " was ended by a signal: ", child->signal));
-  if (!index.ok()) return child->status;
+  const int status = StatusOf(program[0], *child, timed_out);
+  if (!index.ok()) return status;
   const std::vector<std::string> paths = ReadIndex(*index);
   if (paths.empty()) PublishNothingSeen(program, *child, options);
-  const bool unsafe = Conclude(paths, options, fail_on_unsafe);
-  return child->status == 0 && fail_on_unsafe && unsafe ? kExitUnsafe : child->status;
+  const bool unsafe = Conclude(paths, options, request.fail_on_unsafe);
+  return status == 0 && request.fail_on_unsafe && unsafe ? kExitUnsafe : status;
 }
 
 // An option reaches the library as its variable.
@@ -142,7 +192,17 @@ void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status)
       command->add_option("--fail-on", "Exit with 1 if the program succeeds and is unsafe")
           ->type_name("WHAT")
           ->check(CLI::IsMember({"unsafe"}));
-  command->callback([&program, &status, fail_on] { status = Run(program, fail_on->count() != 0); });
+  const CLI::Option* timeout =
+      command->add_option("--timeout", "End the program after this long, and exit with 124")
+          ->type_name("SECONDS")
+          ->check([](const std::string& text) {
+            return std::string(ParseSeconds(text).status().message());
+          });
+  command->callback([&program, &status, fail_on, timeout] {
+    Request request{.fail_on_unsafe = fail_on->count() != 0};
+    if (timeout->count() != 0) request.timeout = *ParseSeconds(timeout->as<std::string>());
+    status = Run(program, request);
+  });
 }
 
 }  // namespace replaycheck::tools

@@ -30,7 +30,6 @@ class Evaluator {
   Evaluator(const KernelCode& code, const Binding& binding, bool reads = true)
       : code_(code), binding_(binding), reads_(reads) {}
 
-  // NOLINTNEXTLINE(misc-no-recursion): formulas are at most three deep.
   Result Evaluate(const Formula& formula) const {
     Result result{.low = static_cast<uint32_t>(formula.constant), .exact = formula.exact};
     for (const Term& term : formula.terms) {
@@ -68,7 +67,6 @@ class Evaluator {
   }
 
  private:
-  // NOLINTNEXTLINE(misc-no-recursion): formulas are at most three deep.
   std::optional<uint64_t> ValueOf(const Term& term, bool& exact) const {
     if (term.kind == Term::Kind::kArgument) return Argument(term.index, term.wide ? 8 : 4);
     if (term.kind == Term::Kind::kGlobal) {
@@ -100,9 +98,12 @@ Touch ToTouch(const Access& access, const Result& address) {
           .uses = access.uses};
 }
 
-void MarkSelfWritten(Touches& touches, std::span<const Address> bases) {
+void MarkSelfWritten(Touches& touches, std::span<const Address> bases, bool hidden_writes) {
   for (size_t poll = 0; poll < touches.size(); ++poll) {
     if (!touches[poll].Has(kPolls)) continue;
+    // Split-K kernels poll one counter of many, and set it through a pointer that they compute.
+    if (hidden_writes && !touches[poll].Exact() && !touches[poll].Has(kGuessed))
+      touches[poll].uses |= kSelfWritten;
     for (size_t write = 0; write < touches.size(); ++write) {
       const bool exact = touches[poll].Exact() && touches[write].Exact();
       if (touches[write].Has(kWrites) &&
@@ -134,7 +135,7 @@ void Bind(const KernelCode& code, const Binding& binding, Action& action) {
       if ((access.uses & kWrites) != 0) action.flags |= kHiddenWrites;
     }
   }
-  if (code.waits) MarkSelfWritten(action.touches, bases);
+  if (code.waits) MarkSelfWritten(action.touches, bases, code.hidden_writes);
 }
 
 bool LoadsPointers(const KernelCode& code) {

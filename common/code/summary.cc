@@ -173,7 +173,6 @@ class Summariser {
     }
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): Values bounds the depth.
   Formula ToFormula(ValueId id) {
     const Value& value = values_[id];
     Formula formula{.constant = static_cast<int32_t>(value.constant), .exact = value.exact};

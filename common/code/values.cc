@@ -83,9 +83,10 @@ ValueId Values::Add(ValueId left, ValueId right) {
     auto* at = std::ranges::lower_bound(sum.terms, std::pair(term.first, 0U));
     if (at == sum.terms.end() || at->first != term.first) {
       sum.terms.insert(at, term);
-    } else if ((at->second += term.second) == 0) {
-      sum.terms.erase(at);
+      continue;
     }
+    at->second += term.second;
+    if (at->second == 0) sum.terms.erase(at);
   }
   while (sum.terms.size() > kMaxTerms) {
     // A pointer has the factor one, so the largest factor is the safest to forget.

@@ -15,6 +15,7 @@
 namespace replaycheck::code {
 
 // Equal values have equal ids.
+// NOLINTNEXTLINE(performance-enum-size): the named ids are only the first.
 enum class ValueId : uint32_t {
   // Unknown, and free to depend on arguments, memory or time.
   kData,

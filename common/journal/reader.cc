@@ -22,9 +22,9 @@ bool DecodeEvent(size_t type, std::string_view payload, Event& event,
 }
 
 // The checksum is read first: once it is there, so is the rest.
-RecordHeader LoadHeader(const char* record) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): atomic_ref needs it, and only loads.
-  auto* shared = reinterpret_cast<RecordHeader*>(const_cast<char*>(record));
+RecordHeader LoadHeader(std::string_view record) {
+  // atomic_ref needs the cast, and only loads.
+  auto* shared = reinterpret_cast<RecordHeader*>(const_cast<char*>(&record.front()));
   const uint32_t checksum = std::atomic_ref(shared->checksum).load(std::memory_order_acquire);
   return {.tag = std::atomic_ref(shared->tag).load(std::memory_order_relaxed),
           .checksum = checksum};
@@ -57,7 +57,7 @@ void Reader::Read(std::string_view bytes, bool final, Visitor visit) {
   while (damage_.empty() && position_ < bytes.size()) {
     const std::string_view rest = bytes.substr(position_);
     if (rest.size() < sizeof(RecordHeader)) return fail("the journal is cut short");
-    const RecordHeader header = LoadHeader(rest.data());
+    const RecordHeader header = LoadHeader(rest);
     if (header.checksum == 0 && !final) return;
     if (header.tag == 0 && header.checksum == 0) {
       in_gap = true;

@@ -1,6 +1,7 @@
 #include "common/journal/writer.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 
@@ -17,14 +18,17 @@ absl::StatusOr<std::unique_ptr<Writer>> Writer::Create(const std::string& path, 
   auto file = platform::MappedFile::Create(path, std::max(capacity, kMinCapacity));
   if (!file.ok()) return file.status();
   std::unique_ptr<Writer> writer(new Writer(std::move(*file)));
-  if (absl::Status status = writer->Grow(kKeptBack + kFileHeaderSize); !status.ok()) return status;
+  if (absl::Status status = writer->Grow(kKeptBack + kFileHeaderSize); !status.ok()) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(path, ignored)) std::filesystem::remove(path, ignored);
+    return status;
+  }
   char* header = writer->file_->data();
   kMagic.copy(header, kMagic.size());
   std::memcpy(header + kMagic.size(), &kVersion, sizeof kVersion);
   return writer;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): a closing record never stops the journal.
 char* Writer::Reserve(uint64_t size, bool closing) {
   if (!closing && stopped()) return nullptr;
   if (size > kMaxRecordSize) {
@@ -59,7 +63,6 @@ absl::Status Writer::Grow(uint64_t needed) {
   return absl::OkStatus();
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as Reserve.
 void Writer::Stop(const std::string& reason) {
   if (!stopped_.exchange(true) && !reason.empty()) AppendClosing(EvidenceLost{reason});
 }

@@ -51,6 +51,7 @@ void Model::On(const WorkIssued& event) {
   markers_.Add(*work);
   if (IsMarker(action.kind)) return;
 
+  const uint64_t pairs = pairs_.added();
   work->position = order_.Issue(event.stream);
   if (action.kind == WorkKind::kKernel) {
     ++totals_.launches;
@@ -68,6 +69,8 @@ void Model::On(const WorkIssued& event) {
   }
   waits_.Add(work);
   accesses_.Add(work);
+  if (IsLaunch(action.kind)) progress_.Launched(work);
+  if (pairs_.added() != pairs) times_needed_at_ = totals_.launches;
 }
 
 void Model::NoteWaiter(const WorkPtr& work) {
@@ -80,7 +83,9 @@ void Model::NoteWaiter(const WorkPtr& work) {
         CannotJudge(GapReason::kPeerMemory, work);
     }
   });
-  if (gates) gates_[work->position.stream] = work->position;
+  if (!gates) return;
+  gates_[work->position.stream] = work->position;
+  times_needed_at_ = totals_.launches;
 }
 
 void Model::LaunchGraph(const WorkIssued& event, const WorkPtr& work) {
@@ -136,6 +141,7 @@ void Model::On(const WorkRan& event) {
     // A graph launch or a large copy comes in several records.
     const Span old = work->ran.value_or(Span{.start = event.start, .end = event.end});
     work->ran = {.start = std::min(old.start, event.start), .end = std::max(old.end, event.end)};
+    if (!work->nodes && !work->in_graph) progress_.SeenToFinish(work->position);
   };
   note(0);
   if (event.node != 0) note(event.node);
@@ -146,6 +152,7 @@ void Model::On(const WorkRefused& event) {
   const WorkPtr work = Latest(event.id);
   if (!work) return;
   waits_.Forget(event.id);
+  progress_.Refused(*work);
   ForEachPart(*work, [&](const Work& part) {
     if (part.kind != WorkKind::kKernel) return;
     --totals_.launches;
@@ -181,6 +188,8 @@ void Model::On(const Held& event) {
   waits_.On(event);
   const WorkPtr work = Latest(event.work);
   if (!work) return;
+  if (event.phase == HoldPhase::kAfter && event.result == HoldResult::kFinished)
+    progress_.SeenToFinish(work->position);
   if (event.phase == HoldPhase::kBefore) {
     work->issued = event.end;
     if (!IsLaunch(work->kind)) return;
@@ -192,11 +201,12 @@ void Model::On(const Held& event) {
 }
 
 void Model::On(const Stalled& event) {
+  times_needed_at_ = totals_.launches;
   if (const WorkPtr held = Latest(event.held)) waits_.On(event, held);
 }
 
 void Model::On(const HoldSkipped& event) {
-  CannotJudge(static_cast<GapReason>(std::min(event.reason, SkipReason::kNoAnswer)),
+  CannotJudge(static_cast<GapReason>(std::min(event.reason, SkipReason::kEarlierWork)),
               Latest(event.work));
 }
 

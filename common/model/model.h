@@ -17,6 +17,7 @@
 #include "common/model/nvtx.h"
 #include "common/model/order.h"
 #include "common/model/pairs.h"
+#include "common/model/progress.h"
 #include "common/model/waits.h"
 #include "common/model/work.h"
 
@@ -55,6 +56,12 @@ struct Run {
   Versions versions;
   std::vector<ContextSeen> contexts;
   std::vector<std::string> lost;
+  std::optional<WindowEdge> opened;
+  std::optional<WindowEdge> closed;
+  // For some time, kernels were not timed.
+  bool timing_paused = false;
+
+  bool Windowed() const { return start.awaits_window || closed; }
 };
 
 class Model {
@@ -74,6 +81,11 @@ class Model {
   const Markers& markers() const { return markers_; }
   const Pairs& pairs() const { return pairs_; }
   const Waits& waits() const { return waits_; }
+  const Progress& progress() const { return progress_; }
+  // Launches since any work whose verdict could depend on when it ran.
+  uint64_t launches_without_need_of_times() const {
+    return totals_.launches - std::min(totals_.launches, times_needed_at_);
+  }
   const auto& unjudged() const { return unjudged_; }
   const std::map<StreamId, uint64_t>& graph_edges() const { return graph_edges_; }
 
@@ -107,6 +119,8 @@ class Model {
   void On(const WordChanged& event) { waits_.On(event, Latest(event.work)); }
   void On(const StallEnded& event) { waits_.On(event); }
   void On(const HoldSkipped& event);
+  void On(const WindowEdge& event) { (event.opens ? run_.opened : run_.closed) = event; }
+  void On(const TimingChanged& event) { run_.timing_paused = run_.timing_paused || !event.on; }
 
   bool CanWait(const Action& action) const;
   void LaunchGraph(const WorkIssued& event, const WorkPtr& work);
@@ -125,6 +139,7 @@ class Model {
   Nvtx nvtx_;
   Markers markers_;
   Pairs pairs_;
+  Progress progress_{order_};
   Accesses accesses_{order_, memory_, pairs_};
   Waits waits_{order_, memory_, accesses_, pairs_};
   absl::flat_hash_map<GraphId, Graph> graphs_;
@@ -136,6 +151,7 @@ class Model {
   // Times are kept only for work that something still refers to.
   absl::flat_hash_map<std::pair<CallId, uint32_t>, std::weak_ptr<Work>> untimed_;
   size_t sweep_at_ = 0;
+  uint64_t times_needed_at_ = 0;
 };
 
 }  // namespace replaycheck::model

@@ -26,6 +26,7 @@ void Pairs::Count(const Pair& pair, std::map<Key, PairGroup>& groups) {
 }
 
 void Pairs::Add(Pair pair) {
+  ++added_;
   waiting_.push_back(std::move(pair));
   while (!waiting_.empty() &&
          (waiting_.size() > kMaxWaiting || waiting_.front().timing() != Timing::kUntimed)) {

@@ -49,12 +49,14 @@ class Pairs {
  public:
   void Add(Pair pair);
   std::vector<PairGroup> Groups() const;
+  uint64_t added() const { return added_; }
 
  private:
   using Key = std::tuple<PairKind, Timing, WorkKind, KernelId, WorkKind, KernelId, Reach, bool,
                          bool, bool, bool>;
   static void Count(const Pair& pair, std::map<Key, PairGroup>& groups);
 
+  uint64_t added_ = 0;
   std::deque<Pair> waiting_;
   std::map<Key, PairGroup> groups_;
 };

@@ -64,8 +64,10 @@ class Explainer {
     });
     if (found == stall_.polled.end()) return stall_.polled.front();
     Place place = *found;
-    if (place.size == 0 && stall_.change)
-      place = {address, sizeof stall_.change->after, place.allocation};
+    if (place.size == 0 && stall_.change) {
+      place.address = address;
+      place.size = sizeof stall_.change->after;
+    }
     return place;
   }
 

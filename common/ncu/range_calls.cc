@@ -17,6 +17,7 @@ constexpr RangeSupport kRefused = RangeSupport::kRefused;
 
 // The first match counts, and a call that matches nothing is accepted. A family is refused where
 // ncu 2025.3 was seen to refuse a member, or its manual calls the whole group unsupported.
+// NOLINTBEGIN(modernize-use-designated-initializers)
 constexpr auto kFamilies = std::to_array<Family>({
     {"cuInit", kRefused},
     {"cuGraph", kRefused},
@@ -79,6 +80,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"cuLaunchCooperativeKernelMultiDevice", kUnlisted},
     {"cuFuncSetSharedMemConfig", kUnlisted},
 });
+// NOLINTEND(modernize-use-designated-initializers)
 
 }  // namespace
 

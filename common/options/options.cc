@@ -40,6 +40,13 @@ absl::Status ParseOutput(const std::string& text, Options& options) {
   return status;
 }
 
+template <Trigger Options::* kField>
+absl::Status ParseEdge(const std::string& text, Options& options) {
+  const absl::StatusOr<Trigger> trigger = ParseTrigger(text);
+  if (trigger.ok()) options.*kField = *trigger;
+  return trigger.status();
+}
+
 absl::Status ParseCupti(const std::string& text, Options& options) {
   options.cupti = text;
   return absl::OkStatus();
@@ -63,6 +70,27 @@ constexpr auto kSpecs = std::to_array<OptionSpec>({
      .help =
          "How long a launch is held; eight times that where it could be merely slow. Default: 45",
      .parse = ParseNumber<&Options::patience_ms, 60'000>},
+    {.flag = "--thorough",
+     .variable = "REPLAYCHECK_THOROUGH",
+     .switched = "1",
+     .help = "Time every kernel, and keep holding those that wait on the device. Slower",
+     .parse = ParseSwitch<&Options::thorough>},
+    {.flag = "--start",
+     .variable = "REPLAYCHECK_START",
+     .argument = "WHEN",
+     .help = "Record only from nvtx:NAME, profiler, launches:N, seconds:N or command",
+     .parse = ParseEdge<&Options::start>},
+    {.flag = "--stop",
+     .variable = "REPLAYCHECK_STOP",
+     .argument = "WHEN",
+     .help = "Give the verdict then, while the program runs on. Default: the end of the range that "
+             "started it, or else exit",
+     .parse = ParseEdge<&Options::stop>},
+    {.flag = "--end-after-window",
+     .variable = "REPLAYCHECK_END_AFTER_WINDOW",
+     .switched = "1",
+     .help = "End the program once the window's verdict is written",
+     .parse = ParseSwitch<&Options::end_after_window>},
     {.flag = "--max-journal-mb",
      .variable = "REPLAYCHECK_MAX_JOURNAL_MB",
      .argument = "N",

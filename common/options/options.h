@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/options/trigger.h"
 
 namespace replaycheck {
 
@@ -15,6 +16,10 @@ struct Options {
   bool probe = true;
   uint64_t patience_ms = 45;
   uint64_t max_journal_mb = 4096;
+  bool thorough = false;
+  Trigger start;
+  Trigger stop;
+  bool end_after_window = false;
   std::string cupti;
   bool quiet = false;
   bool verbose = false;

@@ -1,57 +1,164 @@
-#include <spawn.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <chrono>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <sstream>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
 #include "common/platform/child.h"
 #include "common/platform/errno_posix.h"
 
 namespace replaycheck::platform {
+namespace {
 
-absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command) {
-  std::vector<std::string> words = command;
+using Clock = std::chrono::steady_clock;
+
+// For a process to end by itself: first unasked, and then again after SIGTERM.
+constexpr std::chrono::seconds kGrace{2};
+
+std::vector<pid_t> Descendants() {
+  std::multimap<pid_t, pid_t> children;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
+       entry.increment(error)) {
+    pid_t pid = 0;
+    std::string stat;
+    if (!absl::SimpleAtoi(entry->path().filename().string(), &pid) ||
+        !std::getline(std::ifstream(entry->path() / "stat"), stat, '\0')) {
+      continue;
+    }
+    char state = 0;
+    pid_t parent = 0;
+    std::istringstream(stat.substr(stat.rfind(')') + 1)) >> state >> parent;
+    children.emplace(parent, pid);
+  }
+  std::vector<pid_t> found = {getpid()};
+  for (size_t i = 0; i < found.size(); ++i) {
+    while (const auto child = children.extract(found[i])) found.push_back(child.mapped());
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const sigset_t& mask) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
+  std::array<int, 2> report{};
+  if (pipe2(report.data(), O_CLOEXEC) != 0) return FromErrno();
+  const pid_t pid = fork();
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    execvp(argv[0], argv.data());
+    const int error = errno;
+    std::ignore = write(report[1], &error, sizeof error);
+    _exit(1);
+  }
+  int error = errno;
+  close(report[1]);
+  const bool failed = pid < 0 || read(report[0], &error, sizeof error) > 0;
+  close(report[0]);
+  if (!failed) return pid;
+  if (pid > 0) waitpid(pid, nullptr, 0);
+  return FromErrno(error);
+}
 
+// The program and all that it starts. Orphans become this process's children.
+class Tree {
+ public:
+  Tree(pid_t root, const sigset_t& handled) : root_(root), handled_(handled) {}
+
+  const std::optional<int>& status() const { return status_; }
+  bool interrupted() const { return interrupted_; }
+
+  // Waits a moment, and passes signals on. False once no process is left.
+  bool Step() {
+    int status = 0;
+    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) != 0;) {
+      if (pid < 0) return false;
+      if (pid == root_) status_ = status;
+    }
+    const timespec moment{.tv_nsec = 50'000'000};
+    siginfo_t info{};
+    const int number = sigtimedwait(&handled_, &info, &moment);
+    if (number <= 0 || number == SIGCHLD) return true;
+    interrupted_ = interrupted_ || (number != SIGUSR1 && number != SIGUSR2);
+    // The terminal sends its signals to the child as well.
+    if (!status_ && info.si_code != SI_KERNEL) kill(root_, number);
+    return true;
+  }
+
+  // Returns how many processes there were.
+  size_t End() {
+    const std::vector<pid_t> alive = Descendants();
+    for (const pid_t pid : alive) kill(pid, SIGTERM);
+    // One that is stuck in the driver, or is another user's, cannot be waited for.
+    for (const Clock::time_point start = Clock::now();
+         Step() && Clock::now() < start + (5 * kGrace);) {
+      if (Clock::now() < start + kGrace) continue;
+      for (const pid_t pid : Descendants()) kill(pid, SIGKILL);
+    }
+    return alive.size();
+  }
+
+ private:
+  pid_t root_;
+  sigset_t handled_;
+  std::optional<int> status_;
+  bool interrupted_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
+                                     const Supervision& supervision) {
   sigset_t handled;
   sigset_t before;
   sigemptyset(&handled);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
     sigaddset(&handled, number);
-  }
   // While SIGCHLD is ignored, a child's status is thrown away.
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
   pthread_sigmask(SIG_BLOCK, &handled, &before);
-  const absl::Cleanup unblock = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
+  const absl::Cleanup unblock = [&] {
+    for (const timespec now{}; sigtimedwait(&handled, nullptr, &now) > 0;) {
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  };
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const absl::StatusOr<pid_t> pid = Spawn(command, before);
+  if (!pid.ok()) return pid.status();
 
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &before);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv[0], nullptr, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  if (error != 0) return FromErrno(error);
-
-  int status = 0;
-  while (waitpid(pid, &status, WNOHANG) == 0) {
-    siginfo_t info{};
-    const int number = sigwaitinfo(&handled, &info);
-    // The terminal sends its signals to the child as well.
-    if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL) kill(pid, number);
+  ChildResult result{.pid = static_cast<uint32_t>(*pid)};
+  Tree tree(*pid, handled);
+  for (Clock::time_point last_wanted = Clock::now(); tree.Step();) {
+    if (supervision.should_end()) {
+      result.was_ended = true;
+      tree.End();
+      break;
+    }
+    if (!tree.status() || (!tree.interrupted() && supervision.still_working()))
+      last_wanted = Clock::now();
+    if (Clock::now() > last_wanted + kGrace) {
+      result.leftovers = tree.End();
+      break;
+    }
   }
-  for (const timespec now{}; sigtimedwait(&handled, nullptr, &now) > 0;) {
-  }
-  ChildResult result{.pid = static_cast<uint32_t>(pid), .status = WEXITSTATUS(status)};
-  if (WIFSIGNALED(status)) {
-    result.status = 128 + WTERMSIG(status);
-    result.signal = strsignal(WTERMSIG(status));
-  }
+  const int status = tree.status().value_or(SIGKILL);
+  result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (WIFSIGNALED(status)) result.signal = strsignal(WTERMSIG(status));
   return result;
 }
 

@@ -27,6 +27,9 @@ class MappedFile {
   uint64_t size() const { return size_; }
   std::string_view bytes() const { return {data_, size_}; }
 
+  // Whether the process that created it still has it.
+  bool HasWriter() const;
+
   // Takes disk space for the first `length` bytes, so that writing them cannot fault.
   absl::Status Allocate(uint64_t length) const;
   // Gives back the disk space past `length`.

@@ -117,6 +117,12 @@ bool MappedFile::StillOurs() const {
   return fstat(descriptor_, &status) == 0 && status.st_ino == inode_;
 }
 
+bool MappedFile::HasWriter() const {
+  if (flock(descriptor_, LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+  flock(descriptor_, LOCK_UN);
+  return false;
+}
+
 absl::Status MappedFile::Allocate(uint64_t length) const {
   if (!StillOurs()) return absl::FailedPreconditionError("the program closed its descriptor");
   struct stat status{};

@@ -13,6 +13,9 @@ class Library {
   // A bare name is looked up by the system's loader.
   static absl::StatusOr<Library> Load(const std::string& name);
 
+  // All that the process has loaded with global symbols.
+  static Library Process();
+
   // Leaves `function` null where the library lacks it.
   template <class Function>
   bool Find(const char* symbol, Function*& function) const {

@@ -11,6 +11,8 @@ absl::StatusOr<Library> Library::Load(const std::string& name) {
   return Library(handle);
 }
 
+Library Library::Process() { return Library(RTLD_DEFAULT); }
+
 void* Library::Symbol(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
   // The program must not find our error when it next asks for its own.

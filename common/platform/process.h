@@ -35,6 +35,9 @@ uint32_t OtherProgramThreads();
 // Copies from an address of this process that may not be mapped.
 bool ReadOwnMemory(uint64_t address, void* to, size_t size);
 
+// Asks this process to end, as `kill` would.
+void Terminate();
+
 // Runs `action` in the child of every later fork.
 void OnFork(void (*action)());
 

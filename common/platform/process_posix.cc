@@ -113,6 +113,8 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
   return std::cmp_equal(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), size);
 }
 
+void Terminate() { kill(getpid(), SIGTERM); }
+
 void OnFork(void (*action)()) { pthread_atfork(nullptr, nullptr, action); }
 
 }  // namespace replaycheck::platform

@@ -151,23 +151,32 @@ class Renderer {
       const model::Kernel& kernel = entry.kernel;
       if (kernel.seen.waits) not_held += kernel.launches - std::min(kernel.launches, kernel.held);
     }
-    return {{"complete", run.ended && run.lost.empty()},
-            {"events", totals.events},
-            {"launches", totals.launches},
-            {"graph_launches", totals.graph_launches},
-            {"transfers", totals.transfers},
-            {"refused_calls", totals.refused},
-            {"streams", totals.streams},
-            {"allocations", totals.allocations},
-            {"profiler_ranges", verdict_.profiler_ranges},
-            {"nvtx", nvtx},
-            {"probe",
-             {{"enabled", run.start.probe},
-              {"held", totals.held},
-              {"held_ms", totals.hold_time / kMillisecond},
-              {"waiters_not_held", not_held}}},
-            {"not_judged", List(verdict_.gaps)},
-            {"lost", run.lost}};
+    Value coverage = {{"complete", run.ended && run.lost.empty()},
+                      {"events", totals.events},
+                      {"launches", totals.launches},
+                      {"graph_launches", totals.graph_launches},
+                      {"transfers", totals.transfers},
+                      {"refused_calls", totals.refused},
+                      {"streams", totals.streams},
+                      {"allocations", totals.allocations},
+                      {"profiler_ranges", verdict_.profiler_ranges},
+                      {"nvtx", nvtx},
+                      {"probe",
+                       {{"enabled", run.start.probe},
+                        {"held", totals.held},
+                        {"held_ms", totals.hold_time / kMillisecond},
+                        {"waiters_not_held", not_held}}},
+                      {"not_judged", List(verdict_.gaps)},
+                      {"in_flight", List(verdict_.in_flight)},
+                      {"timing_paused", run.timing_paused},
+                      {"lost", run.lost}};
+    if (!run.Windowed()) return coverage;
+    Value& window = coverage["window"] = Value::object();
+    if (run.opened)
+      window = {{"opened_by", Name(run.opened->by)},
+                {"launches_before", run.opened->launches_before}};
+    if (run.closed) window["closed_by"] = Name(run.closed->by);
+    return coverage;
   }
 
   Value Run() const {

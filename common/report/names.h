@@ -53,8 +53,12 @@ constexpr std::string_view Name(DependencyKind value) {
 
 constexpr std::string_view Name(GapReason value) {
   return Pick(value, "probe-off", "probe-budget", "stream-capture", "busy-context", "no-answer",
-              "unexplained-stall", "peer-memory", "hidden-graph", "program-failed",
-              "too-many-stalls");
+              "earlier-work", "untimed", "unexplained-stall", "peer-memory", "hidden-graph",
+              "program-failed", "too-many-stalls");
+}
+
+constexpr std::string_view Name(TriggerKind value) {
+  return Pick(value, "none", "nvtx", "profiler", "launches", "seconds", "command");
 }
 
 constexpr std::string_view Name(NvtxReach value) {

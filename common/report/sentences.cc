@@ -65,7 +65,8 @@ std::string ShortName(const std::string& demangled) {
     if (c == '<') ++depth;
     full += c;
     if (depth == 0) bare += c;
-    if (c == '>' && depth > 0 && --depth == 0) bare += "<...>";
+    if (c == '>' && depth == 1) bare += "<...>";
+    if (c == '>' && depth > 0) --depth;
   }
   std::string name = full.size() <= kLongestWithArguments ? full : bare;
   if (name.starts_with("void ")) name.erase(0, 5);
@@ -92,7 +93,7 @@ std::string Where(SiteId site, const Verdict& verdict) {
 std::string Headline(const Verdict& verdict) {
   if (verdict.answer == Answer::kSafe) {
     return StrCat("nothing in ", Count(verdict.totals.launches, "launch", "launches"),
-                  " breaks under ncu");
+                  verdict.run.Windowed() ? " of the window" : "", " breaks under ncu");
   }
   if (verdict.answer == Answer::kUnsafe) {
     return verdict.outcomes[Mode::kKernel] == Outcome::kHang
@@ -100,8 +101,13 @@ std::string Headline(const Verdict& verdict) {
                : "this program would go wrong under ncu";
   }
   if (!verdict.run.lost.empty()) return verdict.run.lost.front();
+  if (verdict.run.start.awaits_window && !verdict.run.opened)
+    return verdict.run.ended ? "the capture window never opened"
+                             : "the capture window has not opened";
   if (!verdict.run.ended) return "the journal stops before the program's exit";
-  if (verdict.totals.launches == 0) return "no kernel was launched";
+  if (verdict.totals.launches == 0)
+    return verdict.run.Windowed() ? "no kernel was launched in the window"
+                                  : "no kernel was launched";
   return "part of the run could not be judged";
 }
 
@@ -175,6 +181,10 @@ std::string Describe(const Gap& gap, const Verdict& verdict) {
       return subject + " may depend on the host, and earlier work outlasted its hold";
     case GapReason::kNoAnswer:
       return "the driver did not answer while " + subject + " was held";
+    case GapReason::kEarlierWork:
+      return "work from before the window may be waiting, and was not seen to finish";
+    case GapReason::kUntimed:
+      return subject + " shares memory with unordered work, and was not timed; use --thorough";
     case GapReason::kUnexplainedStall:
       return subject + " outlasted its hold, and whether it was slow or blocked could not be seen";
     case GapReason::kPeerMemory:

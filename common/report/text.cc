@@ -1,6 +1,7 @@
 #include "common/report/text.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -58,6 +59,14 @@ class Page {
     if (!verdict_.run.ended && !told) Line("  The journal stops before the program's exit.");
     for (const Gap& gap : verdict_.gaps)
       Line("  Not judged: " + ForTerminal(Describe(gap, verdict_)));
+    constexpr size_t kMaxInFlight = 8;
+    for (const Party& launch : verdict_.in_flight | std::views::take(kMaxInFlight)) {
+      Line(StrCat("  In flight: ", ForTerminal(NameOf(launch, verdict_)), " on stream ",
+                  Number(launch.stream)));
+    }
+    if (verdict_.in_flight.size() > kMaxInFlight)
+      Line(StrCat("  In flight: ", verdict_.in_flight.size() - kMaxInFlight,
+                  " more, which the JSON lists"));
   }
 
   void Coverage() {

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "common/ncu/replay.h"
 #include "common/rules/rules.h"
@@ -13,9 +15,27 @@ const model::Work* FirstHeld(const ExplainedStall& stall, bool (*is_kind)(WorkKi
   return found == stall.wait->held.end() ? nullptr : found->get();
 }
 
+using Likeness = std::tuple<model::PairKind, WorkKind, KernelId, WorkKind, KernelId>;
+
+Likeness LikenessOf(const model::Pair& pair) {
+  return {pair.kind, pair.first->kind, pair.first->kernel, pair.second->kind, pair.second->kernel};
+}
+
 }  // namespace
 
-Evidence::Evidence(const model::Model& from) : model(from), pairs(from.pairs().Groups()) {
+Evidence::Evidence(const model::Model& from) : model(from) {
+  const std::vector<model::PairGroup> groups = from.pairs().Groups();
+  std::set<Likeness> timed;
+  for (const model::PairGroup& group : groups) {
+    if (group.example.timing() != model::Timing::kUntimed) timed.insert(LikenessOf(group.example));
+  }
+  for (const model::PairGroup& group : groups) {
+    if (!from.run().timing_paused || group.example.timing() != model::Timing::kUntimed) {
+      pairs.push_back(group);
+    } else if (!timed.contains(LikenessOf(group.example))) {
+      untimed.push_back(group);
+    }
+  }
   for (const model::Wait& wait : from.waits().stalls()) {
     stalls.push_back({.wait = &wait, .release = model::ExplainRelease(wait)});
   }

@@ -32,6 +32,16 @@ std::vector<Gap> FindGaps(const Evidence& evidence) {
          .outcomes = UnknownFor(stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
          .party = stall.release.waiter.As(Role::kWaiter)});
   }
+  for (const auto& [pair, count] : evidence.untimed) {
+    // Their times could not make a finding of two launches of one kernel.
+    if (pair.kind == model::PairKind::kConflict && pair.first->kernel == pair.second->kernel)
+      continue;
+    const model::Work& kernel = pair.first->kind == WorkKind::kKernel ? *pair.first : *pair.second;
+    gaps.push_back({.reason = GapReason::kUntimed,
+                    .outcomes = UnknownFor(&kernel),
+                    .party = kernel.As(Role::kLaunched),
+                    .count = count});
+  }
   if (const uint64_t dropped = evidence.model.waits().stalls_dropped(); dropped != 0) {
     gaps.push_back(
         {.reason = GapReason::kTooManyStalls, .outcomes = UnknownFor(nullptr), .count = dropped});

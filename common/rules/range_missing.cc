@@ -8,7 +8,9 @@ void RangeMissing(const Evidence& evidence, Findings& findings) {
   const model::Model& model = evidence.model;
   const model::Markers& markers = model.markers();
   // In an incomplete recording, the markers may be in the part that is missing.
-  if (model.totals().launches == 0 || !model.run().ended || !model.run().lost.empty()) return;
+  if (model.totals().launches == 0 || !model.run().ended || !model.run().lost.empty() ||
+      model.run().Windowed())
+    return;
   const auto add = [&](const Outcomes& outcomes, std::vector<Party> parties, uint64_t count = 1) {
     findings.push_back({.rule = Rule::kRangeMissing,
                         .confidence = Confidence::kConfirmed,

@@ -29,6 +29,8 @@ struct Evidence {
   const model::Model& model;
   std::vector<ExplainedStall> stalls;
   std::vector<model::PairGroup> pairs;
+  // Pairs that came while kernels were not timed, and whose like never came with times.
+  std::vector<model::PairGroup> untimed;
 };
 
 // The innermost NVTX range around `work` in which a CUDA call is still made at or after `time`.

@@ -27,8 +27,10 @@ struct RunStarted {
   Time time = 0;
   NvtxReach nvtx = NvtxReach::kFull;
   bool probe = false;
+  // Nothing is recorded until a window opens.
+  bool awaits_window = false;
   static auto Fields(auto& e) {
-    return std::tie(e.version, e.command, e.pid, e.time, e.nvtx, e.probe);
+    return std::tie(e.version, e.command, e.pid, e.time, e.nvtx, e.probe, e.awaits_window);
   }
 };
 
@@ -332,7 +334,14 @@ struct StallEnded {
   static auto Fields(auto& e) { return std::tie(e.waiter, e.time); }
 };
 
-enum class SkipReason : uint8_t { kProbeOff, kBudget, kCapture, kBusyContext, kNoAnswer };
+enum class SkipReason : uint8_t {
+  kProbeOff,
+  kBudget,
+  kCapture,
+  kBusyContext,
+  kNoAnswer,
+  kEarlierWork
+};
 
 // Work whose safety only a hold can show was not held, or its hold showed nothing.
 struct HoldSkipped {
@@ -341,11 +350,34 @@ struct HoldSkipped {
   static auto Fields(auto& e) { return std::tie(e.work, e.reason); }
 };
 
+enum class TriggerKind : uint8_t { kNone, kNvtx, kProfiler, kLaunches, kSeconds, kCommand };
+
+// The capture window opens or closes.
+struct WindowEdge {
+  bool opens = false;
+  TriggerKind by = TriggerKind::kNone;
+  Time time = 0;
+  uint64_t launches_before = 0;
+  // The NVTX range that did it.
+  std::string domain;
+  std::string name;
+  bool push_pop = false;
+  static auto Fields(auto& e) {
+    return std::tie(e.opens, e.by, e.time, e.launches_before, e.domain, e.name, e.push_pop);
+  }
+};
+
+// Kernels are no longer timed, or are again.
+struct TimingChanged {
+  bool on = false;
+  static auto Fields(auto& e) { return std::tie(e.on); }
+};
+
 using Event =
     std::variant<RunStarted, RunEnded, Versions, ContextSeen, EvidenceLost, StreamSeen, KernelSeen,
                  Allocated, Freed, WorkIssued, WorkRefused, WorkRan, EventRecorded, EventAwaited,
                  EventDestroyed, SyncBegan, SyncEnded, GraphSeen, GraphNodeSeen, GraphDestroyed,
                  RangeOpened, RangeClosed, CallInRange, SiteLocated, Held, Stalled, WordChanged,
-                 StallEnded, HoldSkipped>;
+                 StallEnded, HoldSkipped, WindowEdge, TimingChanged>;
 
 }  // namespace replaycheck

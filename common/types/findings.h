@@ -102,12 +102,14 @@ struct Finding {
 };
 
 enum class GapReason : uint8_t {
-  // The first five are those of SkipReason, in its order.
+  // The first six are those of SkipReason, in its order.
   kProbeOff,
   kBudget,
   kCapture,
   kBusyContext,
   kNoAnswer,
+  kEarlierWork,
+  kUntimed,
   kUnexplainedStall,
   kPeerMemory,
   kHiddenGraph,

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "common/ncu/replay.h"
 #include "common/platform/files.h"
 #include "common/platform/symbols.h"
 #include "common/rules/rules.h"
@@ -129,6 +130,13 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
   Outcomes unseen;
   if (!verdict.run.ended || !verdict.run.lost.empty() || verdict.totals.launches == 0) {
     for (const Mode mode : kModes) unseen.Add(mode, Outcome::kUnknown);
+  }
+  // The markers may lie outside the window.
+  if (verdict.run.Windowed() && !verdict.launches_in_range)
+    unseen.Add(ncu::WhereMarked(Outcome::kUnknown));
+  if (!verdict.run.ended) {
+    for (const model::WorkPtr& work : model.progress().InFlight())
+      verdict.in_flight.push_back(work->As(Role::kLaunched));
   }
   verdict.outcomes = unseen;
   for (const Finding& finding : verdict.findings) verdict.outcomes.Add(finding.outcomes);

@@ -17,6 +17,7 @@ class Analyser {
   // As in journal::Reader.
   void Follow(std::string_view journal);
   void Finish(std::string_view journal);
+  const model::Model& model() const { return model_; }
   uint64_t position() const { return reader_.position(); }
 
   // The verdict on what has been read so far.

@@ -36,6 +36,8 @@ struct Verdict {
   std::map<Dependency, uint64_t> dependencies;
   std::map<KernelId, KernelVerdict> kernels;
   std::vector<PlanStep> plan;
+  // For a run that was cut short: the launches that were not seen to finish.
+  std::vector<Party> in_flight;
 
   // Its `lost` also has what the reader found wrong with the journal.
   model::Run run;

@@ -76,6 +76,7 @@ absl::StatusOr<Cupti> Open(const std::string& path) {
                      library->Find("cuptiGetGraphNodeId", cupti.get_graph_node_id) &&
                      library->Find("cuptiActivityRegisterCallbacks", cupti.register_buffers) &&
                      library->Find("cuptiActivityEnable", cupti.enable_activity) &&
+                     library->Find("cuptiActivityDisable", cupti.disable_activity) &&
                      library->Find("cuptiActivityGetNextRecord", cupti.next_record) &&
                      library->Find("cuptiActivityGetNumDroppedRecords", cupti.dropped_records) &&
                      library->Find("cuptiActivityFlushAll", cupti.flush);

@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "common/ncu/range_calls.h"
+#include "inject/log.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -117,6 +118,15 @@ void CuptiSource::EnableTimes() {
     if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(kind);
   }
   if (result != CUPTI_SUCCESS) Lose("CUPTI gave no times for the GPU's work", result);
+  timing_kernels_ = timed_;
+}
+
+void CuptiSource::TimeKernels(bool on) {
+  if (!timed_ || std::exchange(timing_kernels_, on) == on) return;
+  recorder_.journal.Append(TimingChanged{on});
+  // Whichever fails, the verdict knows which launches have no times.
+  (on ? cupti_.enable_activity : cupti_.disable_activity)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  Log(on ? "timing kernels again" : "no longer timing kernels");
 }
 
 void CuptiSource::EnableRangeCalls(bool enable) {
@@ -194,6 +204,7 @@ void CuptiSource::OnBufferFilled(CUcontext /*context*/, uint32_t /*stream*/, uin
 }
 
 void CuptiSource::ReadRecords(uint8_t* buffer, size_t used) {
+  if (recorder_.window.waiting()) return;
   journal::Writer& journal = recorder_.journal;
   CUpti_Activity* record = nullptr;
   CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;

@@ -23,6 +23,8 @@ class CuptiSource {
   absl::Status Start();
   // Takes the times that CUPTI still holds back. It does not wait for the GPU.
   void Flush();
+  // Timing a kernel costs a fifth of its launch, so it is done only while times are of use.
+  void TimeKernels(bool on);
   // For a forked child, where every callback must do nothing.
   static void Disarm();
 
@@ -53,6 +55,7 @@ class CuptiSource {
   // By callback id.
   std::vector<Callback> callbacks_;
   bool timed_ = false;
+  bool timing_kernels_ = false;
 };
 
 }  // namespace replaycheck::inject

@@ -24,6 +24,8 @@ class Gate {
     while (key != 0 && holder_ == key && Clock::now() < until_) Sleep(lock);
   }
 
+  bool closed() const { return holder_ != 0; }
+
   Key Close(Clock::duration length) {
     std::unique_lock lock(mutex_);
     while (holder_ != 0 && Clock::now() < until_) Sleep(lock);

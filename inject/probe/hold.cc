@@ -185,6 +185,7 @@ void Hold::Before(WorkId work, Conduct conduct, Interest interest,
   conduct_ = std::move(conduct);
   if (interest_ != Interest::kNone) interest_ = std::max(interest_, interest);
   sampler_ = std::move(sampler);
+  if (interest == Interest::kHost) sampler_->NotePollsHost();
   bool queued = false;
   for (const PendingPtr& pending : pending_) {
     if (pending->kind == WorkKind::kHostFunction && pending->started == 0) {

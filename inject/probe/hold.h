@@ -20,6 +20,8 @@ class Hold {
   Hold& operator=(const Hold&) = delete;
   ~Hold();
 
+  // Whether all earlier work has finished.
+  bool drained() const { return drain_.result == HoldResult::kFinished; }
   std::optional<Address> ReadPointer(Address address);
 
   // Once the work is in the journal, and before the driver has it.

@@ -36,7 +36,8 @@ Probe::Probe(const Options& options, const Driver& cuda, journal::Writer& writer
       streams(all_streams),
       allocations(memory),
       inspector(cuda, all_streams, memory),
-      watcher(writer, memory, inspector) {}
+      watcher(writer, memory, inspector),
+      thorough_(options.thorough) {}
 
 Interest Probe::InterestIn(const Touch& touch) const {
   if (!touch.Has(kPolls) && !(touch.Has(kStrong) && touch.Has(kWrites))) return Interest::kNone;
@@ -54,14 +55,18 @@ std::optional<SkipReason> Probe::Obstacle() const {
   if (!enabled) return SkipReason::kProbeOff;
   if (streams.AnyCapture()) return SkipReason::kCapture;
   // Four seconds at the default patience, and a tenth of the run.
-  const Clock::duration budget = (90 * patience) + ((Clock::now() - start_) / 10);
+  const Clock::duration budget = (90 * patience) + ((Clock::now() - start_.load()) / 10);
   if (Clock::duration(spent) > budget) return SkipReason::kBudget;
   return std::nullopt;
 }
 
+bool Probe::Thrifty() const {
+  return !thorough_ && Clock::duration(spent) > (Clock::now() - start_.load()) / 100;
+}
+
 PendingPtr Probe::Blocking(const WorkIssued& work, Stream& stream, uint64_t key,
                            std::optional<Condition> condition) {
-  const auto pending = std::make_shared<Pending>();
+  auto pending = std::make_shared<Pending>();
   {
     const std::scoped_lock lock(mutex_);
     std::shared_ptr<Sampler>& sampler =

@@ -30,6 +30,11 @@ struct Probe {
   // Why no hold can be made now.
   std::optional<SkipReason> Obstacle() const;
 
+  // Whether holds have had their share of a run in which nothing stalls.
+  bool Thrifty() const;
+  // The budgets count from here.
+  void Restart() { start_ = Clock::now(); }
+
   // Call on entry to work that can block its stream, and Blocked once the driver has taken it.
   // `key` tells uses of the same gate apart from others. Null if this use is not watched.
   PendingPtr Blocking(const WorkIssued& work, Stream& stream, uint64_t key,
@@ -49,7 +54,8 @@ struct Probe {
   std::atomic<Clock::rep> spent{0};
 
  private:
-  const Clock::time_point start_ = Clock::now();
+  const bool thorough_;
+  std::atomic<Clock::time_point> start_ = Clock::now();
   std::mutex mutex_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Sampler>> gates_;
 };

@@ -152,6 +152,12 @@ FAKE_API CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+FAKE_API CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  FAIL_IF_ASKED();
+  kind_enabled.at(kind) = false;
+  return CUPTI_SUCCESS;
+}
+
 FAKE_API CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used,
                                                 CUpti_Activity** record) {
   FAIL_IF_ASKED();

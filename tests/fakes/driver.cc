@@ -321,7 +321,7 @@ FAKE_API CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph,
 FAKE_API CUresult cuGraphLaunch(CUgraphExec exec, CUstream stream) {
   TRACED(cuGraphLaunch, exec, stream);
   return Traced(id, &params, [&] {
-    std::vector<std::function<void()>> nodes;
+    std::deque<std::function<void()>> nodes;
     for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(exec)->nodes) {
       nodes.push_back(Timed(
           CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,

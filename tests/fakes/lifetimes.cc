@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -99,10 +100,18 @@ Scenarios Lifetimes() {
 
 }  // namespace fake
 
+// Stands in for the C library's, so that the disk is full at FAKE_DISK_BYTES.
+extern "C" int posix_fallocate(int descriptor, off_t offset, off_t length) {
+  const char* limit = std::getenv("FAKE_DISK_BYTES");
+  if (limit != nullptr && offset + length > std::strtol(limit, nullptr, 10)) return ENOSPC;
+  return ftruncate(descriptor, offset + length) == 0 ? 0 : errno;
+}
+
 // fake_program SCENARIO [STATUS]
 int main(int argc, char** argv) {
   fake::Scenarios scenarios = fake::Mechanisms();
   scenarios.merge(fake::Lifetimes());
+  scenarios.merge(fake::LongJobs());
   if (argc < 2 || !scenarios.contains(argv[1])) return 2;
   std::cout << (scenarios[argv[1]]() ? "right\n" : "wrong\n");
   return argc > 2 ? static_cast<int>(std::strtol(argv[2], nullptr, 10)) : 0;

@@ -18,6 +18,7 @@ namespace fake {
 using Scenarios = std::map<std::string, bool (*)()>;
 Scenarios Mechanisms();
 Scenarios Lifetimes();
+Scenarios LongJobs();
 
 inline CUmodule StartCuda() {
   static CUmodule module = [] {

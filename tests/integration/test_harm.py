@@ -87,6 +87,28 @@ def test_size_limit_is_never_silent():
     assert "size limit" in lost(check("flood", "--max-journal-mb", 1))
 
 
+def test_disk_that_fills_up():
+    assert "No space left" in lost(check("flood", FAKE_DISK_BYTES=200_000))
+
+
+def test_disk_that_is_full_from_the_start(tmp_path):
+    result = run(COMMAND, FAKE_PROGRAM, "plain", 7, FAKE_DISK_BYTES=0, TMPDIR=tmp_path)
+    assert (result.returncode, result.stdout) == (7, "right\n")
+    (message,) = result.stderr.splitlines()
+    assert "No space left on device; the program runs unchecked" in message
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_limit_on_file_size():
+    script = f"ulimit -f 400; exec {FAKE_PROGRAM} flood"
+    assert run(COMMAND, "-o", "v.json", "sh", "-c", script).stdout == "right\n"
+    assert "size limit" in lost(load())
+
+
+def test_failure_to_pause_the_timing():
+    assert check("flood", FAKE_CUPTI_FAIL="cuptiActivityDisable")["verdict"] == "safe"
+
+
 def test_missing_cupti():
     assert "absent.so" in lost(check("plain", "--cupti", "./absent.so"))
 

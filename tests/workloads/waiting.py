@@ -76,4 +76,5 @@ def main(language, case):
     assert seen.item() == 1, "the wait gave up"
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -2,6 +2,7 @@
 #include "tests/zoo/variations/device_waits.cuh"
 #include "tests/zoo/variations/graphs.cuh"
 #include "tests/zoo/variations/host_handshakes.cuh"
+#include "tests/zoo/variations/lifetimes.cuh"
 #include "tests/zoo/variations/markers.cuh"
 #include "tests/zoo/variations/streams.cuh"
 
@@ -47,5 +48,13 @@ int main(int argc, char** argv) {
                      {"empty_range", [] { return Steps("sw.[]"); }},
                      {"per_thread_plain", [] { return PerThreadStreams(0); }},
                      {"per_thread_worker", [] { return PerThreadStreams(1); }},
+                     {"after_reset", AfterReset},
+                     {"handles_reused", [] { return HandlesReused(true); }},
+                     {"handles_reused_safely", [] { return HandlesReused(false); }},
+                     {"two_contexts", TwoContexts},
+                     {"green_contexts", GreenContexts},
+                     {"graph_updated_into_hazard", [] { return GraphUpdated(true); }},
+                     {"graph_updated_out_of_hazard", [] { return GraphUpdated(false); }},
+                     {"child_graph", ChildGraph},
                  });
 }

@@ -1,37 +1,13 @@
-"""What only a real GPU can show. CTest reports these as skipped where there is none."""
+"""The zoo, the examples and the plan, on a real GPU."""
 
-import json
-import os
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from on_gpu import BUILD, COMMAND, EXAMPLE, LIBRARY, ROOT, check, needs_gpu, run, verdict
 from record import SUITES
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("REPLAYCHECK_BUILD", ROOT / "build"))
-COMMAND = BUILD / "bin/replaycheck"
-LIBRARY = BUILD / "lib/libreplaycheck.so"
-EXAMPLE = BUILD / "examples/flag_between_streams"
-
-
-def run(*command, **variables):
-    env = os.environ | {"REPLAYCHECK_OUTPUT": "v.json"} | {k: str(v) for k, v in variables.items()}
-    return subprocess.run(
-        command, env=env, capture_output=True, text=True, timeout=300, check=False
-    )
-
-
-def verdict(path="v.json"):
-    return json.loads(Path(path).read_text())
-
-
-@pytest.fixture(scope="module", autouse=True)
-def gpu():
-    if run(EXAMPLE).returncode == 77:
-        pytest.skip("there is no GPU")
+pytestmark = needs_gpu
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -72,5 +48,5 @@ def test_every_kind_of_call_and_imported_memory(tmp_path):
 
 @pytest.mark.parametrize("case", ["released_by_launcher", "wait_value_gate", "chained_blocks"])
 def test_probe_is_harmless_when_all_streams_share_one_queue(case):
-    result = run(COMMAND, "--", BUILD / "zoo/zoo", case, CUDA_DEVICE_MAX_CONNECTIONS=1)
-    assert result.stdout.startswith(f"ZOO {case} ok ")
+    found = check("zoo", case, CUDA_DEVICE_MAX_CONNECTIONS=1)
+    assert (found["verdict"] == "safe") == (case == "chained_blocks")

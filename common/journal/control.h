@@ -1,0 +1,30 @@
+// How a command reaches a running process: through two bytes of its journal's header.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/platform/files.h"
+
+namespace replaycheck::journal {
+
+enum class Request : uint8_t { kNone, kStart, kStop };
+
+struct Standing {
+  // Its process is running, and has not finished recording.
+  bool live = false;
+  // Its window has closed, and the verdict is written.
+  bool window_done = false;
+  bool request_pending = false;
+};
+
+absl::StatusOr<Standing> StandingOf(const std::string& path);
+absl::Status Send(const std::string& path, Request request);
+
+// The recording process's side.
+Request Pending(const platform::MappedFile& file);
+void Acknowledge(platform::MappedFile& file, Request request);
+void MarkWindowDone(platform::MappedFile& file);
+
+}  // namespace replaycheck::journal

@@ -1,0 +1,36 @@
+#include "common/options/trigger.h"
+
+#include "absl/strings/numbers.h"
+
+namespace replaycheck {
+
+absl::StatusOr<Time> ParseSeconds(std::string_view text) {
+  constexpr double kYear = 365.0 * 24 * 3600;
+  double seconds = 0;
+  if (absl::SimpleAtod(std::string(text), &seconds) && seconds > 0 && seconds <= kYear) {
+    return static_cast<Time>(seconds * kSecond);
+  }
+  return absl::InvalidArgumentError("the seconds must be a number above 0, and at most a year's");
+}
+
+absl::StatusOr<Trigger> ParseTrigger(std::string_view text) {
+  if (text == "profiler") return Trigger{.kind = TriggerKind::kProfiler};
+  if (text == "command") return Trigger{.kind = TriggerKind::kCommand};
+  const std::string rest(text.substr(text.find(':') + 1));
+  if (text.starts_with("nvtx:") && !rest.empty())
+    return Trigger{.kind = TriggerKind::kNvtx, .name = rest};
+  if (text.starts_with("launches:")) {
+    Trigger trigger{.kind = TriggerKind::kLaunches};
+    if (absl::SimpleAtoi(rest, &trigger.amount) && trigger.amount > 0) return trigger;
+    return absl::InvalidArgumentError("the launches must be a whole number above 0");
+  }
+  if (text.starts_with("seconds:")) {
+    const absl::StatusOr<Time> time = ParseSeconds(rest);
+    if (!time.ok()) return time.status();
+    return Trigger{.kind = TriggerKind::kSeconds, .amount = *time};
+  }
+  return absl::InvalidArgumentError(
+      "it must be nvtx:NAME, profiler, launches:N, seconds:N or command");
+}
+
+}  // namespace replaycheck

@@ -1,0 +1,42 @@
+// Any bytes as a cubin, through the parser, the code analysis and the binding of arguments.
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/code/binding.h"
+#include "common/code/summary.h"
+
+namespace replaycheck::code {
+namespace {
+
+void Launch(const KernelCode& code) {
+  // Each argument has a buffer of just its size, as with a real launch.
+  std::vector<std::vector<char>> buffers;
+  std::vector<const void*> arguments;
+  buffers.reserve(code.parameters.size());
+  arguments.reserve(code.parameters.size());
+  for (const Parameter& parameter : code.parameters)
+    arguments.push_back(buffers.emplace_back(parameter.size, '\1').data());
+  const auto read = [](Address address) { return std::optional(address + 8); };
+  const Binding binding{.arguments = arguments.data(), .read = read};
+  Action action;
+  Bind(code, binding, action);
+  KnownStores(code, binding);
+  PackArguments(code, binding);
+}
+
+void Fuzz(std::string_view bytes) {
+  const absl::StatusOr<Cubin> cubin = Cubin::Parse(bytes);
+  if (!cubin.ok()) return;
+  for (const Symbol& symbol : cubin->symbols()) {
+    if (symbol.kernel) Launch(Summarise(*cubin, symbol));
+  }
+}
+
+}  // namespace
+}  // namespace replaycheck::code
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  replaycheck::code::Fuzz({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

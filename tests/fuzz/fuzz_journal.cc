@@ -1,0 +1,45 @@
+// Any bytes as a journal, through the analyser and both renderings.
+#include <cstdint>
+#include <cstring>
+#include <string>
+
+#include "common/journal/format.h"
+#include "common/report/json.h"
+#include "common/report/text.h"
+#include "common/verdict/analyser.h"
+
+namespace replaycheck {
+namespace {
+
+// Without right checksums, no changed record would get past the reader.
+void MendChecksums(std::string& bytes) {
+  journal::RecordHeader header;
+  for (size_t at = journal::kFileHeaderSize; at + sizeof header <= bytes.size();
+       at += header.size()) {
+    std::memcpy(&header, &bytes[at], sizeof header);
+    if (header.size() < sizeof header || header.size() > bytes.size() - at) return;
+    if (header.checksum == 0) continue;
+    header.checksum = journal::Checksum(
+        header.tag,
+        std::string_view(bytes).substr(at + sizeof header, header.size() - sizeof header));
+    std::memcpy(&bytes[at], &header, sizeof header);
+  }
+}
+
+void Fuzz(std::string bytes) {
+  if (!journal::Reader::CheckHeader(bytes).ok()) return;
+  MendChecksums(bytes);
+  Analyser analyser;
+  analyser.Finish(bytes);
+  const Verdict verdict = analyser.Judge();
+  report::Json(verdict);
+  if (report::FullText(verdict, false).find('\033') != std::string::npos) std::abort();
+}
+
+}  // namespace
+}  // namespace replaycheck
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  replaycheck::Fuzz({data, data + size});
+  return 0;
+}

@@ -1,0 +1,81 @@
+// Programs that are too long to measure under ncu, and one whose graph cannot be seen whole.
+#include "tests/zoo/cases/ordering.cuh"
+#include "tests/zoo/variations/lifetimes.cuh"
+
+namespace {
+
+// Enough harmless launches, and time, for kernels to be timed no longer.
+void Idle() {
+  int* data = DeviceInts();
+  for (int i = 0; i < 15000; ++i) add_one<<<1, 1>>>(data);
+  CHECK(cudaDeviceSynchronize());
+  std::this_thread::sleep_for(Milliseconds(200));
+}
+
+bool LateRace(int times) {
+  Idle();
+  bool right = true;
+  for (int i = 0; i < times; ++i) right = LuckyRace() && right;
+  return right;
+}
+
+// Timing comes back on while a kernel spins, and must not wait for it.
+bool LateResident() {
+  int *stop = MappedInts(), *out = DeviceInts(), *data = DeviceInts();
+  cudaStream_t resident = NewStream(), other = NewStream();
+  Preload(wait_flag);
+  Idle();
+  wait_flag<<<1, 1, 0, resident>>>(stop, out);
+  for (int i = 0; i < 3; ++i) {
+    std::this_thread::sleep_for(Milliseconds(50));
+    add_one<<<1, 1, 0, other>>>(data);
+    CHECK(cudaStreamSynchronize(other));
+  }
+  Shared(stop) = 1;
+  CHECK(cudaDeviceSynchronize());
+  return Read(out) == 1;
+}
+
+bool ConditionalGraph() {
+  int *open = MappedInts(), *flag = DeviceInts(), *out = DeviceInts();
+  *open = 1;
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphNodeParams params{};
+  params.type = cudaGraphNodeTypeConditional;
+  params.conditional.type = cudaGraphCondTypeIf;
+  params.conditional.size = 1;
+  CHECK(cudaGraphCreate(&graph, 0));
+  CHECK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, 1,
+                                         cudaGraphCondAssignDefault));
+  CHECK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &params));
+  SiblingGraph(open, flag, out, params.conditional.phGraph_out[0]);
+  return RunGraph(graph, out);
+}
+
+bool ExitWhileSpinning() {
+  wait_flag<<<1, 1, 0, NewStream()>>>(MappedInts(), DeviceInts());
+  std::puts("ZOO exit_while_spinning ok range_ms=0");
+  std::exit(0);
+}
+
+// Keeps the GPU full for a minute at most, for another process to be checked beside it.
+bool Load() {
+  int* out = DeviceInts();
+  std::puts("loading");
+  CHECK(std::fflush(stdout));
+  for (int i = 0; i < 1200; ++i) busy<<<1024, 1024>>>(out, 12000000);
+  return Read(out) == 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return RunCase(argc, argv,
+                 {{"late_race_once", [] { return LateRace(1); }},
+                  {"late_race_repeated", [] { return LateRace(8); }},
+                  {"late_resident", LateResident},
+                  {"conditional_graph", ConditionalGraph},
+                  {"exit_while_spinning", ExitWhileSpinning},
+                  {"load", Load}});
+}
