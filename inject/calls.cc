@@ -160,10 +160,6 @@ constexpr auto kCalls = std::to_array<CallRow>({
     {"cuDevicePrimaryCtxRelease_v2", AwaitHold},
     {"cuDevicePrimaryCtxReset", AwaitHold},
     {"cuDevicePrimaryCtxReset_v2", AwaitHold},
-    {"cuDevicePrimaryCtxRetain", ContextCreating, ContextCreated},
-    {"cuCtxCreate_v2", ContextCreating, ContextCreated},
-    {"cuCtxCreate_v3", ContextCreating, ContextCreated},
-    {"cuCtxCreate_v4", ContextCreating, ContextCreated},
     // Graphs
     {"cuGraphInstantiate", nullptr, Instantiated},
     {"cuGraphInstantiate_v2", nullptr, Instantiated},

@@ -33,6 +33,7 @@ void Follower::Serve() {
   for (int round = 1; !finishing_.wait_for(lock, kPause, [&] { return finished_.load(); });
        ++round) {
     analyser_.Follow(journal_.contents());
+    journal_.PrepareAhead();
     wants_times_ = analyser_.model().launches_without_need_of_times() < kLaunchesTimedInVain;
     for (; evicted_ + kEvictionStep <= analyser_.position(); evicted_ += kEvictionStep) {
       journal_.file().Evict(evicted_, kEvictionStep);

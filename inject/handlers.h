@@ -7,7 +7,6 @@
 
 #include <cstdint>
 
-#include "common/platform/process.h"
 #include "inject/recorder.h"
 #include "inject/transfers.h"
 
@@ -324,13 +323,6 @@ void Loaded(Recorder& recorder, const Call& call) {
   recorder.modules.Identify(module);
 }
 
-// CUPTI starts a thread for each context.
-inline void ContextCreating(Recorder& /*recorder*/, const Call& /*call*/) {
-  platform::BeginToolThreads();
-}
-inline void ContextCreated(Recorder& /*recorder*/, const Call& /*call*/) {
-  platform::EndToolThreads();
-}
 inline void AwaitHold(Recorder& recorder, const Call& /*call*/) { recorder.probe.gate.Pass(); }
 
 // Graphs

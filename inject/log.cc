@@ -23,6 +23,8 @@ void EnableLog() {
   logger = created;
 }
 
+bool Logging() { return logger.load(std::memory_order_relaxed) != nullptr; }
+
 void Log(const std::string& line) {
   static auto* const mutex = new std::mutex;
   if (spdlog::logger* current = logger) {

@@ -6,6 +6,7 @@
 namespace replaycheck::inject {
 
 void EnableLog();
+bool Logging();
 void Log(const std::string& line);
 
 }  // namespace replaycheck::inject

@@ -288,7 +288,6 @@ void Recorder::Abandon() {
   const InFlight flight = std::exchange(in_flight, {});
   delete flight.hold;
   delete flight.blocker;
-  platform::EndToolThreads();
 }
 
 void Recorder::Marker(const Call& call, WorkKind kind) {

@@ -10,7 +10,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "common/journal/control.h"
 #include "common/journal/writer.h"
@@ -124,8 +123,7 @@ absl::Status Session::StartSource() {
   int version = 0;
   driver_.driver_get_version(&version);
   nvtx::Notify(recorder_.emplace(options_, driver_, *journal_, sites_).window);
-  platform::BeginToolThreads();
-  const absl::Cleanup end = platform::EndToolThreads;
+
   const absl::StatusOr<Cupti> cupti = Cupti::Load(options_.cupti, version);
   journal_->Append(
       Versions{.driver = static_cast<uint32_t>(version), .cupti = cupti.ok() ? cupti->version : 0});

@@ -29,8 +29,11 @@ bool IsCuda(const platform::SourceFrame& frame) {
 }
 
 // A caller's own frame can be missing after a tail call, which leaves std::function's on top.
+// In a stripped program, only the C library's frames have names.
 bool IsStandardLibrary(const platform::SourceFrame& frame) {
-  return absl::StrContains(frame.file, "/include/c++/");
+  const std::string library = std::filesystem::path(frame.library).filename().string();
+  return absl::StrContains(frame.file, "/include/c++/") || library.starts_with("libc.so") ||
+         library.starts_with("libpthread.so") || library.starts_with("libstdc++.so");
 }
 
 // nvcc gives each kernel a host function of the same name, which only calls the stub.

@@ -50,11 +50,15 @@ else()
   add_test(NAME unit COMMAND unit_tests)
 endif()
 
+if(REPLAYCHECK_SANITIZE STREQUAL "thread")
+  # These need a program with one thread, and that sanitizer adds its own.
+  set(selection -k "not launcher_listens and not capture_during_stall")
+endif()
 find_program(REPLAYCHECK_NVDISASM nvdisasm HINTS "${nvcc_folder}")
 find_program(REPLAYCHECK_PYTHON python3 REQUIRED)
 foreach(path ${python_tests})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${path}")
-  add_test(NAME ${name} COMMAND "${REPLAYCHECK_PYTHON}" -B -m pytest -q "${path}"
+  add_test(NAME ${name} COMMAND "${REPLAYCHECK_PYTHON}" -B -m pytest -q "${path}" ${selection}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   # A file of which every test was skipped shows as skipped.
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "

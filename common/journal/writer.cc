@@ -76,6 +76,17 @@ void Writer::StopAfter(const std::exception& failure) noexcept {
   failed_ = true;
 }
 
+void Writer::PrepareAhead() {
+  constexpr uint64_t kPage = 4096;
+  const uint64_t used = contents().size();
+  const uint64_t end = used + std::min(used, kLargestChunk / 4);
+  if (stopped() || used < kKeptBack || !Grow(end + kKeptBack).ok()) return;
+  for (prepared_ = std::max(prepared_, used - (used % kPage) + kPage); prepared_ < end;
+       prepared_ += kPage) {
+    file_->Touch(prepared_);
+  }
+}
+
 void Writer::Close() {
   Stop();
   const std::scoped_lock lock(growing_);

@@ -40,6 +40,10 @@ class Writer {
     Write(event, /*closing=*/true);
   }
 
+  // Takes the disk space and the page faults of the next records upon the calling thread. For one
+  // thread, and not beside Close.
+  void PrepareAhead();
+
   // Cuts the file to its contents. Nothing can be appended afterwards.
   void Close();
 
@@ -77,6 +81,7 @@ class Writer {
   std::atomic<bool> failed_{false};
   std::atomic<uint64_t> allocated_{0};
   std::mutex growing_;
+  uint64_t prepared_ = 0;
   // The top bit is set once the file is closed.
   alignas(64) std::atomic<uint64_t> used_{kFileHeaderSize};
 };

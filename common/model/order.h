@@ -39,6 +39,11 @@ class Order {
   // in which work is issued.
   bool Complete(Position position) const;
 
+  bool PerThread(StreamId id) const {
+    const auto found = streams_.find(id);
+    return found != streams_.end() && found->second.kind == StreamKind::kPerThread;
+  }
+
   // How often one stream was made to wait for another.
   const absl::flat_hash_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t>& edges()
       const {

@@ -109,7 +109,8 @@ constexpr auto kSpecs = std::to_array<OptionSpec>({
     {.flag = "-v,--verbose",
      .variable = "REPLAYCHECK_VERBOSE",
      .switched = "1",
-     .help = "Log the libraries chosen, the kernels read and each hold",
+     .help =
+         "Log the libraries chosen, the kernels read, each stall, and the time added to each call",
      .parse = ParseSwitch<&Options::verbose>},
 });
 

@@ -138,6 +138,12 @@ void MappedFile::Truncate(uint64_t length) const {
   if (StillOurs()) std::ignore = ftruncate(descriptor_, static_cast<off_t>(length));
 }
 
+// The add is atomic, so a store that another thread makes meanwhile is kept. The thread sanitizer
+// cannot know that.
+__attribute__((no_sanitize("thread"))) void MappedFile::Touch(uint64_t offset) const {
+  __atomic_fetch_add(reinterpret_cast<volatile uint32_t*>(data_ + offset), 0, __ATOMIC_RELAXED);
+}
+
 void MappedFile::Evict(uint64_t offset, uint64_t length) const {
   madvise(data_ + offset, length, MADV_DONTNEED);
 }

@@ -26,11 +26,8 @@ uint64_t WallClock();
 
 // Starts a thread that takes none of the program's signals.
 std::thread StartQuietThread(std::function<void()> body);
-// Threads that this thread starts between these two calls are a tool's, and not the program's.
-void BeginToolThreads();
-void EndToolThreads();
-// How many threads the process has, without this one, the CUDA driver's and any tool's.
-uint32_t OtherProgramThreads();
+// The ids of the process's threads, without those of StartQuietThread and of the CUDA driver.
+std::vector<uint32_t> ProgramThreads();
 
 // Copies from an address of this process that may not be mapped.
 bool ReadOwnMemory(uint64_t address, void* to, size_t size);

@@ -1,5 +1,4 @@
 #include <pthread.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -13,15 +12,13 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
 #include "common/platform/process.h"
 
 namespace replaycheck::platform {
 namespace {
 
 constexpr const char* kThreadName = "rc-helper";
-
-thread_local std::array<char, 16> own_name{};
-thread_local bool name_lent = false;
 
 // The driver has "cuda-EvtHandlr", and "cuda" followed by eleven hexadecimal digits.
 bool IsDriverThread(const std::string& name) {
@@ -80,31 +77,19 @@ std::thread StartQuietThread(std::function<void()> body) {
   return thread;
 }
 
-// A new thread inherits its creator's name, which is all that tells CUPTI's threads from others.
-void BeginToolThreads() {
-  if (!name_lent && prctl(PR_GET_NAME, own_name.data()) == 0)
-    name_lent = prctl(PR_SET_NAME, kThreadName) == 0;
-}
-
-void EndToolThreads() {
-  if (std::exchange(name_lent, false)) prctl(PR_SET_NAME, own_name.data());
-}
-
-uint32_t OtherProgramThreads() {
-  const std::string self = std::to_string(ThreadId());
-  uint32_t count = 0;
+std::vector<uint32_t> ProgramThreads() {
+  std::vector<uint32_t> threads;
   std::error_code error;
   for (std::filesystem::directory_iterator task("/proc/self/task", error), end;
        !error && task != end; task.increment(error)) {
     std::string name;
-    if (task->path().filename() != self &&
-        std::getline(std::ifstream(task->path() / "comm"), name) && name != kThreadName &&
-        !IsDriverThread(name)) {
-      ++count;
+    uint32_t id = 0;
+    if (std::getline(std::ifstream(task->path() / "comm"), name) && name != kThreadName &&
+        !IsDriverThread(name) && absl::SimpleAtoi(task->path().filename().string(), &id)) {
+      threads.push_back(id);
     }
   }
-  // Where threads cannot be listed, there may be some.
-  return error ? count + 1 : count;
+  return threads;
 }
 
 bool ReadOwnMemory(uint64_t address, void* to, size_t size) {

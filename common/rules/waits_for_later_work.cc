@@ -27,13 +27,32 @@ void FromPair(const model::PairGroup& group, Findings& findings) {
                       .count = group.count});
 }
 
+// Range replay does not keep the program's threads apart. It hangs at a sync that came before the
+// other thread's write, and crashes where each side is on its own thread's default stream.
+Outcome InRangeReplay(const model::Model& model, const ExplainedStall& stall) {
+  const model::Work& waiter = stall.release.waiter;
+  const model::Work& writer = *stall.release.writer;
+  if (waiter.thread == writer.thread) return Outcome::kOk;
+  if (model.order().PerThread(waiter.position.stream) &&
+      model.order().PerThread(writer.position.stream))
+    return Outcome::kError;
+  const bool sync_first = std::ranges::any_of(stall.wait->pauses, [&](const model::Pause& pause) {
+    return !pause.by_probe && pause.start < writer.issued &&
+           (pause.end == 0 || pause.end > writer.issued);
+  });
+  return sync_first ? Outcome::kHang : Outcome::kOk;
+}
+
 }  // namespace
 
 void WaitsForLaterWork(const Evidence& evidence, Findings& findings) {
   for (const ExplainedStall& stall : evidence.stalls) {
     if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kLaterWork) continue;
     findings.push_back(stall.Begin(Rule::kWaitsForLaterWork));
-    findings.back().outcomes.Add(ncu::WhereSerialised(Outcome::kHang));
+    findings.back()
+        .outcomes.Add(ncu::WhereSerialised(Outcome::kHang))
+        .Add(ncu::WhereRangeRepeated(InRangeReplay(evidence.model, stall),
+                                     stall.wait->waiter->range != 0));
   }
   for (const model::PairGroup& group : evidence.pairs) FromPair(group, findings);
 }

@@ -8,13 +8,12 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "common/ncu/range_calls.h"
+#include "common/platform/process.h"
 #include "inject/log.h"
 
 namespace replaycheck::inject {
 namespace {
 
-// Above every driver callback's id, with room for later releases.
-constexpr CUpti_CallbackId kCallbackLimit = 1500;
 constexpr size_t kBufferSize = size_t{512} << 10U;
 
 std::atomic<CuptiSource*> active{nullptr};
@@ -88,7 +87,7 @@ absl::Status CuptiSource::EnableCallbacks() {
   }
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+        CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
     if (result == CUPTI_SUCCESS)
       result = cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
@@ -150,16 +149,17 @@ void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_
   }
   const bool outer = std::exchange(own_calls, true);
   Guarded(self->recorder_.journal, [&] {
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-      self->OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
+    const Time start = Logging() ? platform::WallClock() : 0;
+    const bool call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < self->callbacks_.size();
+    if (call) self->OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
     if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-      self->OnResource(id, *static_cast<const CUpti_ResourceData*>(info));
+      self->OnResource(id, static_cast<const CUpti_ResourceData*>(info));
+    if (start != 0) self->costs_[call ? id : 0].Add(platform::WallClock() - start);
   });
   own_calls = outer;
 }
 
 void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
-  if (id >= callbacks_.size()) return;
   const Callback& callback = callbacks_[id];
   const bool entering = info.callbackSite == CUPTI_API_ENTER;
   if (entering && callback.matters_in_range) recorder_.NoteInRange(callback.name);
@@ -177,7 +177,9 @@ void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
                entering ? CUDA_SUCCESS : *static_cast<const CUresult*>(info.functionReturnValue)});
 }
 
-void CuptiSource::OnResource(CUpti_CallbackId id, const CUpti_ResourceData& info) {
+void CuptiSource::OnResource(CUpti_CallbackId id, const CUpti_ResourceData* data) {
+  if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) return recorder_.probe.threads.DriverStarted();
+  const CUpti_ResourceData& info = *data;
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
     return recorder_.ContextDestroying(info.context);
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(info.resourceDescriptor);
@@ -227,7 +229,18 @@ void CuptiSource::ReadRecords(uint8_t* buffer, size_t used) {
   }
 }
 
+void CuptiSource::LogCosts() const {
+  for (size_t id = 0; id < callbacks_.size(); ++id) {
+    const Cost& cost = costs_[id];
+    if (cost.count == 0) continue;
+    Log(absl::StrCat(id == 0 ? "modules and contexts" : callbacks_[id].name, ": ",
+                     cost.count.load(), " callbacks took ", cost.time / kMicrosecond,
+                     " us, of which ", cost.quick / kMicrosecond, " us in those under 20 us"));
+  }
+}
+
 void CuptiSource::Flush() {
+  LogCosts();
   if (!timed_) return;
   const CUptiResult result = cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (result != CUPTI_SUCCESS) Lose("CUPTI did not hand over its last times", result);

@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 
+#include <array>
 #include <atomic>
 #include <string>
 #include <vector>
@@ -29,6 +30,21 @@ class CuptiSource {
   static void Disarm();
 
  private:
+  // Above every driver callback's id, with room for later releases.
+  static constexpr CUpti_CallbackId kCallbackLimit = 1500;
+
+  // The time that the library adds to a call, kept only for the log.
+  struct Cost {
+    void Add(Time taken) {
+      ++count;
+      time += taken;
+      if (taken < 20 * kMicrosecond) quick += taken;
+    }
+    std::atomic<uint64_t> count{0};
+    std::atomic<Time> time{0};
+    std::atomic<Time> quick{0};
+  };
+
   struct Callback {
     std::string name;
     CallMatch match;
@@ -43,9 +59,10 @@ class CuptiSource {
 
   absl::Status EnableCallbacks();
   void EnableTimes();
+  void LogCosts() const;
   void EnableRangeCalls(bool enable);
   void OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info);
-  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& info);
+  void OnResource(CUpti_CallbackId id, const CUpti_ResourceData* data);
   void ReadRecords(uint8_t* buffer, size_t used);
   void Lose(const std::string& what, CUptiResult result);
 
@@ -54,6 +71,7 @@ class CuptiSource {
   CUpti_SubscriberHandle subscriber_ = nullptr;
   // By callback id.
   std::vector<Callback> callbacks_;
+  std::array<Cost, kCallbackLimit> costs_;
   bool timed_ = false;
   bool timing_kernels_ = false;
 };

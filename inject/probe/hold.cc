@@ -71,7 +71,7 @@ bool Hold::Await(Clock::duration patience, absl::FunctionRef<bool()> done) {
 }
 
 uint32_t Hold::OtherThreads() {
-  if (!other_threads_) other_threads_ = platform::OtherProgramThreads();
+  if (!other_threads_) other_threads_ = probe_.threads.Others();
   return *other_threads_;
 }
 
@@ -83,8 +83,7 @@ Clock::duration Hold::DrainPatience() const {
     return probe_.patience;
   const bool host_function =
       std::ranges::count(pending_, WorkKind::kHostFunction, &Pending::kind) != 0;
-  return probe_.patience *
-         (host_function || platform::OtherProgramThreads() != 0 ? kLongFactor : 1);
+  return probe_.patience * (host_function || probe_.threads.Others() != 0 ? kLongFactor : 1);
 }
 
 // Drops what has finished, and says whether that is all that is worth waiting for.

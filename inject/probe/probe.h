@@ -15,6 +15,7 @@
 #include "inject/probe/gate.h"
 #include "inject/probe/inspector.h"
 #include "inject/probe/sampler.h"
+#include "inject/probe/threads.h"
 #include "inject/probe/watcher.h"
 
 namespace replaycheck::inject {
@@ -48,6 +49,7 @@ struct Probe {
   Streams& streams;
   const Allocations& allocations;
   Gate gate;
+  Threads threads;
 
   Inspector inspector;
   Watcher watcher;

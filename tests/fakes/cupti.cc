@@ -46,6 +46,9 @@ void Fill(const fake::Ran& work, uint8_t* at) {
   std::memcpy(at, &record, sizeof record);
 }
 
+// As with the real one, it bears the program's name.
+void StartThread() { std::thread(pause).detach(); }
+
 void Deliver() {
   while (!held_back.empty()) {
     uint8_t* buffer = nullptr;
@@ -68,6 +71,8 @@ void Deliver() {
 const fake::Tool kTool = {
     .callback =
         [](CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info) {
+          if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
+            StartThread();
           const bool enabled = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_enabled.at(id)
                                                                     : resource_enabled.at(id);
           if (enabled) subscriber(nullptr, domain, id, info);
@@ -104,6 +109,7 @@ FAKE_API CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_Ca
   if (std::getenv("FAKE_CUPTI_TAKEN") != nullptr)
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   subscriber = callback;
+  StartThread();
   fakeAttachTool(&kTool);
   return CUPTI_SUCCESS;
 }
@@ -139,8 +145,7 @@ FAKE_API CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequest
   FAIL_IF_ASKED();
   request_buffer = request;
   complete_buffer = complete;
-  // The real one starts a thread, which bears the program's name.
-  std::thread(pause).detach();
+
   return CUPTI_SUCCESS;
 }
 

@@ -138,6 +138,8 @@ FAKE_API CUresult cuInit(unsigned /*flags*/) {
   const char* path = std::getenv("CUDA_INJECTION64_PATH");
   void* library = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
   if (library != nullptr) reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  if (const fake::Tool* attached = tool)
+    attached->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
   return CUDA_SUCCESS;
 }
 

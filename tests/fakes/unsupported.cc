@@ -1,18 +1,20 @@
-// The driver calls that the library looks up and that no fake program needs. Without CUDA's
-// headers, they can all have one form.
-#define UNSUPPORTED(name) \
-  extern "C" int name() { return 801; }
+// The driver calls that the library looks up and that no fake program needs.
+#include "tests/fakes/tool.h"
 
-UNSUPPORTED(cuCtxGetDevice)
-UNSUPPORTED(cuDeviceGetAttribute)
-UNSUPPORTED(cuDeviceGetName)
-UNSUPPORTED(cuGraphBatchMemOpNodeGetParams)
-UNSUPPORTED(cuGraphChildGraphNodeGetGraph)
-UNSUPPORTED(cuGraphMemAllocNodeGetParams)
-UNSUPPORTED(cuGraphMemcpyNodeGetParams)
-UNSUPPORTED(cuGraphMemsetNodeGetParams)
-UNSUPPORTED(cuKernelGetFunction)
-UNSUPPORTED(cuMemGetAddressRange_v2)
-UNSUPPORTED(cuModuleGetGlobal_v2)
-UNSUPPORTED(cuPointerGetAttribute)
-UNSUPPORTED(cuStreamGetCaptureInfo_v2)
+#define UNSUPPORTED(name, ...) \
+  FAKE_API CUresult name(__VA_ARGS__) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+UNSUPPORTED(cuCtxGetDevice, CUdevice*)
+UNSUPPORTED(cuDeviceGetAttribute, int*, CUdevice_attribute, CUdevice)
+UNSUPPORTED(cuDeviceGetName, char*, int, CUdevice)
+UNSUPPORTED(cuGraphBatchMemOpNodeGetParams, CUgraphNode, CUDA_BATCH_MEM_OP_NODE_PARAMS*)
+UNSUPPORTED(cuGraphChildGraphNodeGetGraph, CUgraphNode, CUgraph*)
+UNSUPPORTED(cuGraphMemAllocNodeGetParams, CUgraphNode, CUDA_MEM_ALLOC_NODE_PARAMS*)
+UNSUPPORTED(cuGraphMemcpyNodeGetParams, CUgraphNode, CUDA_MEMCPY3D*)
+UNSUPPORTED(cuGraphMemsetNodeGetParams, CUgraphNode, CUDA_MEMSET_NODE_PARAMS*)
+UNSUPPORTED(cuKernelGetFunction, CUfunction*, CUkernel)
+UNSUPPORTED(cuMemGetAddressRange_v2, CUdeviceptr*, size_t*, CUdeviceptr)
+UNSUPPORTED(cuModuleGetGlobal_v2, CUdeviceptr*, size_t*, CUmodule, const char*)
+UNSUPPORTED(cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr)
+UNSUPPORTED(cuStreamGetCaptureInfo_v2, CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+            const CUgraphNode**, size_t*)
