@@ -191,6 +191,9 @@ void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
   action.block = launch.block;
   code::Binding binding = BindingOf(kernel, launch.arguments, launch.extra);
   code::Bind(kernel.code, binding, action);
+  const Interest interest = InterestIn(probe, kernel, action);
+  // Any launch of such a kernel can be the one that a finding is about.
+  if (work.site == SiteId{} && interest >= Interest::kDevice) work.site = sites_.CapturePython();
   const auto inspect = [&](code::PointerReader read) {
     binding.read.emplace(read);
     code::Bind(kernel.code, binding, action);
@@ -200,9 +203,7 @@ void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
     return conduct;
   };
   Launch(call, stream, work,
-         {.interest = InterestIn(probe, kernel, action),
-          .sampler = &kernel.sampler,
-          .inspect = inspect});
+         {.interest = interest, .sampler = &kernel.sampler, .inspect = inspect});
 }
 
 void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle) {

@@ -48,9 +48,16 @@ bool IsHostTwin(const std::string& function, const std::string& stub) {
 }  // namespace
 
 SiteId Sites::Capture() {
-  const std::optional<SiteLocated> line = python_ ? python_->Where() : std::nullopt;
-  Key key = line ? Key({}, line->file, line->line, line->function)
-                 : Key(platform::CaptureStack(), "", 0, "");
+  const SiteId line = CapturePython();
+  return line != SiteId{} ? line : Add({platform::CaptureStack(), "", 0, ""});
+}
+
+SiteId Sites::CapturePython() {
+  const std::optional<SiteLocated> at = python_ ? python_->Where() : std::nullopt;
+  return at ? Add({{}, at->file, at->line, at->function}) : SiteId{};
+}
+
+SiteId Sites::Add(Key key) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
   if (keys_.size() == kMaxSites) return {};

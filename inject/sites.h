@@ -18,12 +18,16 @@ namespace replaycheck::inject {
 class Sites {
  public:
   SiteId Capture();
+  // Cheaper than a stack. None unless the thread is running Python.
+  SiteId CapturePython();
   // The innermost frame that is the program's own. For one thread at a time.
   SiteLocated Locate(SiteId id);
 
  private:
   // A native stack, or else the file, line and function of Python.
   using Key = std::tuple<std::vector<uintptr_t>, std::string, uint32_t, std::string>;
+
+  SiteId Add(Key key);
 
   std::mutex mutex_;
   std::map<Key, SiteId> ids_;

@@ -65,7 +65,8 @@ bool Window::Admit(uint64_t launches) {
     Open({.by = TriggerKind::kLaunches});
   }
   if (closed()) return false;
-  if (stop_.kind == TriggerKind::kLaunches && (launches_ += launches) >= stop_.amount)
+  if (stop_.kind == TriggerKind::kLaunches &&
+      launches_.fetch_add(launches) + launches >= stop_.amount)
     Close({.by = TriggerKind::kLaunches});
   return true;
 }

@@ -83,21 +83,42 @@ void Encode(const T& value, Put& put) {
   }
 }
 
+[[gnu::always_inline]] inline bool DecodeNumber(std::string_view& bytes, uint64_t& number) {
+  if (!bytes.empty() && static_cast<uint8_t>(bytes.front()) < 0x80) {
+    number = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    return true;
+  }
+  // An address takes seven bytes, which are closed up all at once.
+  uint64_t word = ~uint64_t{0};
+  if (bytes.size() >= kWord) std::memcpy(&word, &bytes.front(), kWord);
+  if (const uint64_t ends = ~word & 0x8080808080808080) {
+    word &= ends ^ (ends - 1);
+    word = (word & 0x007f007f007f007f) | ((word & 0x7f007f007f007f00) >> 1U);
+    word = (word & 0x00003fff00003fff) | ((word & 0x3fff00003fff0000) >> 2U);
+    number = (word & 0x000000000fffffff) | ((word & 0x0fffffff00000000) >> 4U);
+    bytes.remove_prefix((std::countr_zero(ends) / 8) + 1);
+    return true;
+  }
+  for (unsigned shift = 0; !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    if (shift >= 64) return false;
+    number |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) break;
+  }
+  return true;
+}
+
 // Takes the value from the front of `bytes`. Fields past their end are zero, so a record from an
 // earlier release reads with defaults for the fields added since.
 template <class T>
 bool Decode(std::string_view& bytes, T& value) {
   if constexpr (Scalar<T>) {
     uint64_t number = 0;
-    for (unsigned shift = 0; !bytes.empty(); shift += 7) {
-      const auto byte = static_cast<uint8_t>(bytes.front());
-      bytes.remove_prefix(1);
-      if (shift >= 64) return false;
-      number |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) break;
-    }
+    const bool fits = DecodeNumber(bytes, number);
     value = static_cast<T>(number);
-    return true;
+    return fits;
   } else if constexpr (Record<T>) {
     return std::apply([&](auto&... fields) { return (Decode(bytes, fields) && ...); },
                       T::Fields(value));

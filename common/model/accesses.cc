@@ -7,6 +7,8 @@ namespace {
 
 constexpr size_t kMaxAddresses = 16'384;
 constexpr size_t kMaxUsesOfAddress = 8;
+// More than the driver queues for one stream.
+constexpr size_t kMaxDeferred = 2048;
 constexpr size_t kMaxTransfers = 128;
 constexpr size_t kMaxAddressesInCopy = 64;
 
@@ -17,16 +19,53 @@ bool Plain(const Touch& touch) {
 
 }  // namespace
 
+bool Accesses::FollowsAllOthers(StreamId stream) {
+  if (stream == follows_indexed_) return true;
+  std::erase_if(indexed_, [&](Position last) { return order_.Complete(last); });
+  const bool follows =
+      std::ranges::all_of(indexed_, [&](Position last) { return order_.Precedes(last, stream); });
+  if (follows) follows_indexed_ = stream;
+  return follows;
+}
+
+void Accesses::IndexDeferred(StreamId unless_before) {
+  auto first = deferred_.end();
+  while (first != deferred_.begin() && !order_.Complete(first[-1]->position) &&
+         !order_.Precedes(first[-1]->position, unless_before))
+    --first;
+  comparing_ = false;
+  std::for_each(first, deferred_.end(), [&](const WorkPtr& work) { Index(work); });
+  comparing_ = true;
+  deferred_.erase(first, deferred_.end());
+}
+
 void Accesses::Add(const WorkPtr& work) {
+  if (work->touches.empty()) return;
+  const StreamId stream = work->position.stream;
+  if (!deferred_.empty() && deferred_.back()->position.stream != stream) IndexDeferred(stream);
+  if (!FollowsAllOthers(stream)) return Index(work);
+  if (deferred_.size() == kMaxDeferred) deferred_.pop_front();
+  deferred_.push_back(work);
+}
+
+void Accesses::Index(const WorkPtr& work) {
+  follows_indexed_ = {};
+  newest_ = std::max(newest_, Number(work->id));
+  const auto last = std::ranges::find(indexed_, work->position.stream, &Position::stream);
+  if (last == indexed_.end()) {
+    indexed_.push_back(work->position);
+  } else {
+    last->index = std::max(last->index, work->position.index);
+  }
   while (!transfers_.empty() && (transfers_.size() > kMaxTransfers ||
                                  order_.Complete(transfers_.front().work->position))) {
     transfers_.pop_front();
   }
   if (kernels_.size() > kMaxAddresses) {
     // What was issued this long ago has left the driver's queues.
-    const uint64_t newest = Number(work->id);
+
     absl::erase_if(kernels_, [&](const auto& entry) {
-      return newest - Number(entry.second.back().work->id) > kMaxAddresses / kMaxTouches;
+      return newest_ > Number(entry.second.back().work->id) + (kMaxAddresses / kMaxTouches);
     });
   }
   for (const Touch& touch : work->touches) {
@@ -45,12 +84,14 @@ void Accesses::AddKernel(const WorkPtr& work, const Touch& touch) {
   }
   auto& uses = kernels_[touch.address];
   for (const Use& use : uses) Compare(use, work, touch);
-  uses.erase(std::remove_if(uses.begin(), uses.end(),
-                            [&](const Use& use) {
-                              return use.work->position.stream == work->position.stream &&
-                                     use.touch.uses == touch.uses;
-                            }),
-             uses.end());
+  auto* twin = std::ranges::find_if(uses, [&](const Use& use) {
+    return use.work->position.stream == work->position.stream && use.touch.uses == touch.uses;
+  });
+  if (twin != uses.end()) {
+    // Deferred work can come after newer work.
+    if (twin->work->id > work->id) return;
+    uses.erase(twin);
+  }
   if (uses.size() == kMaxUsesOfAddress) uses.erase(uses.begin());
   uses.push_back({.work = work, .touch = touch});
 }
@@ -66,7 +107,7 @@ void Accesses::AddTransfer(const WorkPtr& work, const Touch& touch) {
 
 void Accesses::Compare(const Use& earlier, const WorkPtr& work, const Touch& touch) {
   const Work& other = *earlier.work;
-  if (other.position.stream == work->position.stream || other.gated || work->gated ||
+  if (!comparing_ || other.position.stream == work->position.stream || other.gated || work->gated ||
       !Plain(earlier.touch) || !Plain(touch) ||
       (!earlier.touch.Has(kWrites) && !touch.Has(kWrites)) ||
       order_.Precedes(other.position, work->position.stream)) {
@@ -89,7 +130,13 @@ bool Accesses::CopiesHostMemory(const Work& work) const {
          });
 }
 
-std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter) const {
+std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter) {
+  bool own_locks = true;
+  ForEachPart(waiter, [&](const Work& part) {
+    for (const Touch& poll : part.touches)
+      own_locks = own_locks && (!poll.Has(kPolls) || poll.Has(kSelfWritten | kGuessed));
+  });
+  IndexDeferred(own_locks ? waiter.position.stream : StreamId{});
   std::vector<WorkPtr> writers;
   const auto consider = [&](const Use& use, const Touch& poll) {
     if (use.touch.Has(kWrites) && use.touch.Overlaps(poll) &&

@@ -21,8 +21,9 @@ class Accesses {
   // Pairs newly issued work with what it conflicts with, and remembers it.
   void Add(const WorkPtr& work);
 
-  // The unfinished work that writes at or near what `waiter` polls.
-  std::vector<WorkPtr> WritersFor(const Work& waiter) const;
+  // The unfinished work that writes at or near what `waiter` polls. For a lock of its own, work
+  // that precedes it may be left out.
+  std::vector<WorkPtr> WritersFor(const Work& waiter);
 
  private:
   struct Use {
@@ -30,6 +31,9 @@ class Accesses {
     Touch touch;
   };
 
+  bool FollowsAllOthers(StreamId stream);
+  void IndexDeferred(StreamId unless_before);
+  void Index(const WorkPtr& work);
   void AddKernel(const WorkPtr& work, const Touch& touch);
   void AddTransfer(const WorkPtr& work, const Touch& touch);
   void Compare(const Use& earlier, const WorkPtr& work, const Touch& touch);
@@ -41,6 +45,15 @@ class Accesses {
   // A kernel's extent is seldom known, so it is kept under the lowest address that it uses.
   absl::btree_map<Address, absl::InlinedVector<Use, 1>> kernels_;
   std::deque<Use> transfers_;
+  // A chain of work, each piece of which followed all before it. Most is never needed by address.
+  std::deque<WorkPtr> deferred_;
+  // The last indexed work of each stream that may be unfinished.
+  std::vector<Position> indexed_;
+  // A stream that is known to follow all of those.
+  StreamId follows_indexed_{};
+  uint64_t newest_ = 0;
+  // Deferred work had nothing to conflict with, and the order has moved on since.
+  bool comparing_ = true;
 };
 
 }  // namespace replaycheck::model

@@ -74,7 +74,7 @@ class Model {
 
   const Run& run() const { return run_; }
   const Totals& totals() const { return totals_; }
-  const std::map<KernelId, Kernel>& kernels() const { return kernels_; }
+  const absl::flat_hash_map<KernelId, Kernel>& kernels() const { return kernels_; }
   const std::map<SiteId, SiteLocated>& sites() const { return sites_; }
   const Order& order() const { return order_; }
   const Nvtx& nvtx() const { return nvtx_; }
@@ -120,7 +120,10 @@ class Model {
   void On(const StallEnded& event) { waits_.On(event); }
   void On(const HoldSkipped& event);
   void On(const WindowEdge& event) { (event.opens ? run_.opened : run_.closed) = event; }
-  void On(const TimingChanged& event) { run_.timing_paused = run_.timing_paused || !event.on; }
+  void On(const TimingChanged& event) {
+    timing_ = event.on;
+    run_.timing_paused = run_.timing_paused || !event.on;
+  }
 
   bool CanWait(const Action& action) const;
   void LaunchGraph(const WorkIssued& event, const WorkPtr& work);
@@ -132,7 +135,7 @@ class Model {
 
   Run run_;
   Totals totals_;
-  std::map<KernelId, Kernel> kernels_;
+  absl::flat_hash_map<KernelId, Kernel> kernels_;
   std::map<SiteId, SiteLocated> sites_;
   Order order_;
   Memory memory_;
@@ -152,6 +155,7 @@ class Model {
   absl::flat_hash_map<std::pair<CallId, uint32_t>, std::weak_ptr<Work>> untimed_;
   size_t sweep_at_ = 0;
   uint64_t times_needed_at_ = 0;
+  bool timing_ = true;
 };
 
 }  // namespace replaycheck::model

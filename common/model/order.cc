@@ -54,11 +54,6 @@ void Order::MergeStream(StreamId id, Clock& into) const {
   Merge(Position{.stream = id, .index = found->second.issued}, into);
 }
 
-bool Order::Blocks(StreamId id) const {
-  const StreamKind kind = streams_.at(id).kind;
-  return kind == StreamKind::kBlocking || kind == StreamKind::kPerThread;
-}
-
 void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
   // A program that makes a stream for each task shares one group past the limit.
   if (edges_.size() >= kMaxEdgeGroups && !edges_.contains(std::tuple(kind, from, to)))
@@ -73,13 +68,7 @@ void Order::FollowDefaultStream(StreamId id, Stream& stream, const Context& cont
     Count(DependencyKind::kDefaultStream, other, id);
   };
   if (stream.kind == StreamKind::kLegacy) {
-    std::vector<StreamId> blocking;
-    for (const StreamId other : context.busy) {
-      if (Blocks(other)) blocking.push_back(other);
-    }
-    // The set's order differs between runs, and the counts must not.
-    std::ranges::sort(blocking);
-    std::ranges::for_each(blocking, follow);
+    std::ranges::for_each(context.blocking, follow);
   } else if (stream.kind != StreamKind::kNonBlocking && context.legacy != StreamId{}) {
     follow(context.legacy);
   }
@@ -88,7 +77,11 @@ void Order::FollowDefaultStream(StreamId id, Stream& stream, const Context& cont
 Position Order::Issue(StreamId id) {
   Stream& stream = streams_[id];
   Context& context = contexts_[stream.context];
-  if (stream.issued++ == stream.complete) context.busy.insert(id);
+  if (stream.issued++ == stream.complete) {
+    context.busy.insert(id);
+    if (stream.kind == StreamKind::kBlocking || stream.kind == StreamKind::kPerThread)
+      context.blocking.insert(id);
+  }
   Merge(context.after, stream.after);
   FollowDefaultStream(id, stream, context);
   return {.stream = id, .index = stream.issued};
@@ -128,9 +121,7 @@ void Order::On(const SyncBegan& event) {
     MergeStream(event.stream, clock);
     const Stream& stream = streams_[event.stream];
     if (stream.kind != StreamKind::kLegacy) return;
-    for (const StreamId id : contexts_[stream.context].busy) {
-      if (Blocks(id)) MergeStream(id, clock);
-    }
+    for (const StreamId id : contexts_[stream.context].blocking) MergeStream(id, clock);
   }
 }
 
@@ -140,7 +131,9 @@ void Order::On(const SyncEnded& event) {
   for (const Position position : sync.mapped()) {
     Stream& stream = streams_[position.stream];
     stream.complete = std::max(stream.complete, position.index);
-    if (stream.complete == stream.issued) contexts_[stream.context].busy.erase(position.stream);
+    if (stream.complete != stream.issued) continue;
+    contexts_[stream.context].busy.erase(position.stream);
+    contexts_[stream.context].blocking.erase(position.stream);
   }
 }
 

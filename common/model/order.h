@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -67,6 +68,8 @@ class Order {
     StreamId legacy{};
     // The streams with work that is not known to be complete.
     absl::flat_hash_set<StreamId> busy;
+    // Those of them that the legacy stream waits for.
+    std::set<StreamId> blocking;
     // What the whole context was told to wait for.
     Clock after;
   };
@@ -81,7 +84,6 @@ class Order {
   void MergeStream(StreamId id, Clock& into) const;
   void FollowDefaultStream(StreamId id, Stream& stream, const Context& context);
   void Count(DependencyKind kind, StreamId from, StreamId to);
-  bool Blocks(StreamId id) const;
 
   absl::node_hash_map<StreamId, Stream> streams_;
   absl::node_hash_map<ContextId, Context> contexts_;

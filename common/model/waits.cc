@@ -1,6 +1,7 @@
 #include "common/model/waits.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace replaycheck::model {
@@ -21,7 +22,12 @@ bool Timed(WorkKind kind) {
 void Waits::Add(const WorkPtr& work) {
   while (!unproven_.empty() && order_.Complete(unproven_.front().waiter->position))
     unproven_.pop_front();
-  for (Wait& wait : unproven_) Offer(wait, work, false);
+  const bool same_stream = only_stream_ == work->position.stream;
+  for (Wait& wait : std::views::reverse(unproven_)) {
+    // Only the next work on its own stream matters to a waiter.
+    if (same_stream && wait.successor) break;
+    Offer(wait, work, false);
+  }
   for (Wait* stall : open_stalls_) Offer(*stall, work, true);
   if (!work->waits) return;
 
@@ -43,6 +49,7 @@ void Waits::Add(const WorkPtr& work) {
         std::ranges::find_if(unproven_, [](const Wait& old) { return IsLaunch(old.waiter->kind); });
     unproven_.erase(launch == unproven_.end() ? unproven_.begin() : launch);
   }
+  only_stream_ = unproven_.empty() || same_stream ? work->position.stream : StreamId{};
   unproven_.push_back(std::move(wait));
 }
 

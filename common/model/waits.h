@@ -62,7 +62,7 @@ struct Handshake {
 
 class Waits {
  public:
-  Waits(const Order& order, const Memory& memory, const Accesses& accesses, Pairs& pairs)
+  Waits(const Order& order, const Memory& memory, Accesses& accesses, Pairs& pairs)
       : order_(order), memory_(memory), accesses_(accesses), pairs_(pairs) {}
 
   void Add(const WorkPtr& work);
@@ -92,9 +92,11 @@ class Waits {
 
   const Order& order_;
   const Memory& memory_;
-  const Accesses& accesses_;
+  Accesses& accesses_;
   Pairs& pairs_;
   std::deque<Wait> unproven_;
+  // The stream of all of those, if they share one.
+  StreamId only_stream_{};
   std::deque<Wait> stalls_;
   std::vector<Wait*> open_stalls_;
   uint64_t stalls_dropped_ = 0;

@@ -1,5 +1,6 @@
 """The zoo, the examples and the plan, on a real GPU."""
 
+import re
 import shutil
 import sys
 
@@ -8,6 +9,16 @@ from on_gpu import BUILD, COMMAND, EXAMPLE, LIBRARY, ROOT, check, needs_gpu, run
 from record import SUITES
 
 pytestmark = needs_gpu
+
+
+def profile(found):
+    """Carry out a verdict's plan."""
+    if not shutil.which("ncu"):
+        pytest.skip("there is no ncu")
+    ncu, *arguments = found["plan"][0]["argv"]
+    result = run(ncu, "--clock-control", "none", "--section", "SpeedOfLight", *arguments)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -30,14 +41,16 @@ def test_each_way_in(variable):
 
 @pytest.mark.parametrize("example", ["flag_between_streams", "host_service", "event_pipeline"])
 def test_plan_works_under_the_real_ncu(example):
-    if not shutil.which("ncu"):
-        pytest.skip("there is no ncu")
     alone = run(COMMAND, "--", BUILD / "examples" / example).stdout
-    ncu, *arguments = verdict()["plan"][0]["argv"]
-    result = run(ncu, "--clock-control", "none", "--section", "SpeedOfLight", *arguments)
-    assert result.returncode == 0, result.stdout
-    assert alone in result.stdout
-    assert "Elapsed Cycles" in result.stdout
+    report = profile(verdict())
+    assert alone in report
+    assert "Elapsed Cycles" in report
+
+
+@pytest.mark.parametrize("window", ["--start profiler", "--start launches:1 --stop launches:2"])
+def test_plan_of_a_window_selects_its_launches(window):
+    report = profile(check("zoo", "graph_chain", *window.split()))
+    assert re.findall(r'Profiling "(\w+)"', report) == ["add_one", "add_one"]
 
 
 def test_every_kind_of_call_and_imported_memory(tmp_path):

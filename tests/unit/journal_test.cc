@@ -66,6 +66,22 @@ TEST_CASE("The bytes of format 1 do not change") {
   CHECK(writer->contents().substr(24) == std::string_view("\xc8\x65\1\0\0\0\0\0", 8));
 }
 
+TEST_CASE("A number of any width reads back, whatever follows it") {
+  for (unsigned bits = 0; bits <= 64; ++bits) {
+    for (const std::string_view rest : {"", "\xff\xff\xff\xff\xff\xff\xff\xff"}) {
+      const uint64_t number = bits == 0 ? 0 : 0xdb6d36a5c93f7e11 >> (64 - bits);
+      std::string bytes;
+      const auto put = [&](char byte) { bytes += byte; };
+      Encode(number, put);
+      std::string_view view = bytes.append(rest);
+      uint64_t read = 1;
+      CHECK(Decode(view, read));
+      CHECK(read == number);
+      CHECK(view == rest);
+    }
+  }
+}
+
 TEST_CASE("A field that a record lacks reads as zero") {
   Versions versions{.driver = 1, .cupti = 1};
   std::string_view bytes = "\5";

@@ -62,9 +62,8 @@ def fault_of(workload: Workload, verdict_path: Path) -> str | None:
         return f"{verdict['verdict']} {' '.join(rules)}"
     if any("await_flag" not in finding["parties"][0]["kernel"] for finding in hazards):
         return "the wrong kernel is named"
-    # Only a kernel's first launches, and those that are held, have their line taken.
     files = {f["parties"][0].get("location", {}).get("file") for f in hazards}
-    if not workload.command.endswith("late") and not files <= {str(HERE / "waiting.py")}:
+    if not files <= {str(HERE / "waiting.py")}:
         return "the line of Python is missing"
     return None
 

@@ -37,6 +37,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
         CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch}) {
     Must(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
   }
+  if (std::getenv("BARE_TRACER_NO_RECORDS") != nullptr) return 1;
   Must(cuptiActivityRegisterCallbacks(OnBufferWanted, OnBufferFilled));
   Must(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   return 1;

@@ -1,6 +1,5 @@
-"""training.py STEPS: trains a small transformer, and prints its median step times as JSON."""
+"""Trains a small transformer as its input says, "eager N" or "graph N", and prints ms a step."""
 
-import json
 import statistics
 import sys
 import time
@@ -10,35 +9,37 @@ import torch
 
 
 def median_ms(step: Callable[[], object], count: int) -> float:
-    """Time `count` steps, and take the steady second half."""
     times = []
     for _ in range(count):
         start = time.perf_counter()
         step()
         torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times[count // 2 :])
+    return 1e3 * statistics.median(times)
 
 
-def main(steps: int) -> None:
+def main() -> None:
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, dropout=0.0, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 4).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), capturable=True)
     batch = torch.randn(16, 128, 256, device="cuda")
+    # A capture needs the work warmed up off the default stream.
+    torch.cuda.synchronize()
+    torch.cuda.set_stream(torch.cuda.Stream())
 
     def step() -> None:
         optimizer.zero_grad()
         model(batch).square().mean().backward()
         optimizer.step()
 
-    # A capture needs the work warmed up off the default stream.
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        eager = median_ms(step, steps)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        step()
-    print(json.dumps({"eager_ms": eager, "graph_ms": median_ms(graph.replay, steps)}))
+    graph = None
+    for line in sys.stdin:
+        kind, count = line.split()
+        if kind == "graph" and graph is None:
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                step()
+        print(median_ms(graph.replay if graph else step, int(count)), flush=True)
 
 
-main(int(sys.argv[1]))
+main()

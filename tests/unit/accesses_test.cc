@@ -1,0 +1,59 @@
+#include "common/model/accesses.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+#include <random>
+
+namespace replaycheck::model {
+namespace {
+
+constexpr uint32_t kStreams = 4;
+
+// Random kernels, events and syncs. Each launch is a kernel of its own, so no pairs are grouped.
+TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the same word") {
+  const unsigned seed = GENERATE(range(0U, 200U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  Order order;
+  const Memory memory;
+  Pairs pairs;
+  Accesses accesses(order, memory, pairs);
+  for (uint32_t id = 1; id <= kStreams; ++id) order.On(StreamSeen{.id = StreamId{id}});
+  const auto any_stream = [&] { return static_cast<StreamId>(1 + (random() % kStreams)); };
+
+  std::vector<WorkPtr> issued;
+  StreamId stream = any_stream();
+  for (uint32_t step = 1; step <= 150; ++step) {
+    if (random() % 3 == 0) {
+      const StreamId next = any_stream();
+      order.On(EventRecorded{.event = EventId{1}, .stream = stream});
+      if (random() % 4 != 0) order.On(EventAwaited{.event = EventId{1}, .stream = next});
+      stream = next;
+    }
+    if (random() % 20 == 0) {
+      order.On(SyncBegan{.stream = any_stream()});
+      order.On(SyncEnded{});
+    }
+    const Touch touch{.address = 4096 * (1 + (random() % 6)),
+                      .size = 4,
+                      .uses = random() % 2 == 0 ? kReads : kWrites};
+    const auto work = std::make_shared<Work>(Work{.id = WorkId{step},
+                                                  .kind = WorkKind::kKernel,
+                                                  .kernel = KernelId{step},
+                                                  .touches = {touch},
+                                                  .position = order.Issue(stream)});
+    const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
+      const Touch& other = earlier->touches[0];
+      return other.address == touch.address && (other.Has(kWrites) || touch.Has(kWrites)) &&
+             !order.Precedes(earlier->position, stream);
+    });
+    const uint64_t before = pairs.added();
+    accesses.Add(work);
+    CAPTURE(step);
+    REQUIRE((pairs.added() != before) == conflicts);
+    issued.push_back(work);
+  }
+}
+
+}  // namespace
+}  // namespace replaycheck::model
