@@ -140,7 +140,10 @@ void MappedFile::Truncate(uint64_t length) const {
 
 // The add is atomic, so a store that another thread makes meanwhile is kept. The thread sanitizer
 // cannot know that.
-__attribute__((no_sanitize("thread"))) void MappedFile::Touch(uint64_t offset) const {
+#ifdef __clang__
+__attribute__((disable_sanitizer_instrumentation))
+#endif
+void MappedFile::Touch(uint64_t offset) const {
   __atomic_fetch_add(reinterpret_cast<volatile uint32_t*>(data_ + offset), 0, __ATOMIC_RELAXED);
 }
 

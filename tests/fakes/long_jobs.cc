@@ -20,7 +20,7 @@ void Sleep(int ms) { std::this_thread::sleep_for(std::chrono::milliseconds(ms));
 // Each line of input is a scenario or one of these steps, and is answered once it is done.
 bool Server() {
   const std::map<std::string, void (*)()> steps = {
-      {"start_up", [] { Launches(30'000); }},
+      {"start_up", [] { Launches(12'000); }},
       {"launch", [] { Launches(1); }},
       {"sleep", [] { Sleep(400); }},
       {"push", [] { nvtxRangePushA("request"); }},

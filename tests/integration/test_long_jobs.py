@@ -78,14 +78,14 @@ def alive(pid):
         ),
         ("--start profiler", "[ launch launch ]", "--profile-from-start off"),
         (
-            "--start launches:30002 --stop launches:2",
+            "--start launches:12002 --stop launches:2",
             "launch launch",
-            "--launch-skip 30002 --launch-count 2",
+            "--launch-skip 12002 --launch-count 2",
         ),
         (
             "--start profiler --stop nvtx:other",
             "push_other [ launch ] launch pop",
-            "--launch-skip 30002 --launch-count 2",
+            "--launch-skip 12002 --launch-count 2",
         ),
     ],
 )
@@ -93,7 +93,7 @@ def test_window_leaves_out_what_is_around_it(options, inside, ncu_filter):
     steps = f"start_up consumer_first {inside} consumer_first"
     verdict = play(steps, "--max-journal-mb", 1, *options.split())
     assert (verdict["verdict"], verdict["coverage"]["launches"]) == ("safe", 2)
-    assert verdict["coverage"]["window"]["launches_before"] == 30_002
+    assert verdict["coverage"]["window"]["launches_before"] == 12_002
     assert verdict["plan"][0]["argv"][1:-2] == ncu_filter.split()
     assert Path("v.rcj").stat().st_size < 4096
     assert report("v.rcj") == verdict

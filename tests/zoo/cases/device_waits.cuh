@@ -24,7 +24,7 @@ inline bool ChainedBlocks() {
 
 inline bool GridBarrier() {
   int* data = DeviceInts();
-  void* args[] = {&data};
+  void* args[] = {static_cast<void*>(&data)};
   InRange([&] {
     CHECK(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(grid_barrier), 16, 1, args));
   });

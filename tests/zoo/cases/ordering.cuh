@@ -1,6 +1,5 @@
 // Work on several streams, with and without the ordering that it needs.
 #pragma once
-#include <vector>
 
 #include "tests/zoo/parts.cuh"
 
@@ -13,9 +12,9 @@ inline bool EventFanOut() {
   InRange([&] {
     CHECK(cudaMemcpyAsync(input, host, 128, cudaMemcpyDefault, io));
     CHECK(cudaEventRecord(uploaded, io));
-    std::vector<std::thread> threads;
+    std::thread threads[4];
     for (int i = 0; i < 4; ++i) {
-      threads.emplace_back([&, i] {
+      threads[i] = std::thread([&, i] {
         CHECK(cudaStreamWaitEvent(workers[i], uploaded));
         copy_ints<<<1, 32, 0, workers[i]>>>(input, outputs + 32 * i);
       });
