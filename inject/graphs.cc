@@ -193,7 +193,8 @@ void Graphs::ReadKernel(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& params
   const Action action{.kind = WorkKind::kKernel,
                       .kernel = node.kernel->id,
                       .grid = {params.gridDimX, params.gridDimY, params.gridDimZ},
-                      .block = {params.blockDimX, params.blockDimY, params.blockDimZ}};
+                      .block = {params.blockDimX, params.blockDimY, params.blockDimZ},
+                      .shared_bytes = params.sharedMemBytes};
   node.event.action = action;
   code::Bind(node.kernel->code, binding, node.event.action);
 }

@@ -44,6 +44,7 @@ void Launch(Recorder& recorder, const Call& call) {
                       .stream = p.hStream,
                       .grid = {p.gridDimX, p.gridDimY, p.gridDimZ},
                       .block = {p.blockDimX, p.blockDimY, p.blockDimZ},
+                      .shared_bytes = p.sharedMemBytes,
                       .arguments = p.kernelParams,
                       .flags = kFlags};
   if constexpr (requires { p.extra; }) launch.extra = p.extra;
@@ -68,6 +69,7 @@ inline void LaunchEx(Recorder& recorder, const Call& call) {
                               .stream = config.hStream,
                               .grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
                               .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
+                              .shared_bytes = config.sharedMemBytes,
                               .arguments = p.kernelParams,
                               .extra = p.extra,
                               .flags = flags});

@@ -189,6 +189,7 @@ void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
   action.flags = launch.flags;
   action.grid = launch.grid;
   action.block = launch.block;
+  action.shared_bytes = launch.shared_bytes;
   code::Binding binding = BindingOf(kernel, launch.arguments, launch.extra);
   code::Bind(kernel.code, binding, action);
   const Interest interest = InterestIn(probe, kernel, action);
@@ -293,8 +294,11 @@ void Recorder::Abandon() {
 
 void Recorder::Marker(const Call& call, WorkKind kind) {
   const bool start = kind == WorkKind::kProfilerStart;
-  // ncu ignores a marker that changes nothing.
-  if (call.context == nullptr || in_range_.exchange(start) == start) return;
+  if (call.context == nullptr) return;
+  // ncu ignores a marker that changes nothing. A stop with no start ends profiling, but no range.
+  const WorkKind last = last_marker_.exchange(kind);
+  if (last == kind) return;
+  const bool bounds_range = start || last == WorkKind::kProfilerStart;
   if (start) window.OnProfilerStart();
   if (range_listener_) range_listener_(start);
   if (window.waiting() || window.closed()) return;
@@ -302,7 +306,7 @@ void Recorder::Marker(const Call& call, WorkKind kind) {
                   .site = SiteWithin(work_sites_, kSitesOfOtherWork),
                   .action = {.kind = kind}};
   std::optional<Hold> hold;
-  if (!probe.watcher.empty() && !probe.Obstacle())
+  if (bounds_range && !probe.watcher.empty() && !probe.Obstacle())
     hold.emplace(probe, streams.ContextOf(call.context), nullptr, Interest::kNone);
   Issue(call, nullptr, work);
   in_flight = {};
@@ -313,7 +317,9 @@ void Recorder::Marker(const Call& call, WorkKind kind) {
 }
 
 void Recorder::NoteInRange(const std::string& name) {
-  if (!in_range_.load(std::memory_order_relaxed) || window.waiting() || window.closed()) return;
+  if (last_marker_.load(std::memory_order_relaxed) != WorkKind::kProfilerStart ||
+      window.waiting() || window.closed())
+    return;
   const std::scoped_lock lock(range_mutex_);
   if (range_calls_.insert(name).second) {
     journal.Append(CallInRange{.name = name, .site = SiteWithin(work_sites_, kSitesOfOtherWork)});

@@ -49,6 +49,7 @@ struct KernelLaunch {
   CUstream stream = nullptr;
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};
+  uint32_t shared_bytes = 0;
   void** arguments = nullptr;
   void** extra = nullptr;
   WorkFlags flags = 0;
@@ -114,7 +115,7 @@ class Recorder {
   std::atomic<uint32_t> allocation_sites_{0};
   std::atomic<uint32_t> work_sites_{0};
   std::function<void(bool)> range_listener_;
-  std::atomic<bool> in_range_{false};
+  std::atomic<WorkKind> last_marker_{WorkKind::kOther};
   std::mutex range_mutex_;
   std::set<std::string> range_calls_;
   alignas(64) std::atomic<uint64_t> work_count_{0};

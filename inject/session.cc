@@ -163,7 +163,7 @@ void Session::Keep() try {
     if (request == journal::Request::kStop) window.Close({.by = TriggerKind::kCommand});
     window.Tick();
     if (source_ && !options_.thorough)
-      source_->TimeKernels(follower_->wants_times() && !journal_->stopped());
+      source_->SetTiming(follower_->wants_times() && !journal_->stopped());
   }
   FinishWindow();
 } catch (const std::exception& failure) {
@@ -178,7 +178,7 @@ void Session::FinishWindow() {
   } while ((probe.gate.closed() || probe.watcher.AnyStalled()) && Clock::now() < deadline);
   if (!Finish()) return;
   journal::MarkWindowDone(journal_->file());
-  if (const std::scoped_lock lock(finishing_); source_ && !exiting_) source_->TimeKernels(false);
+  if (const std::scoped_lock lock(finishing_); source_ && !exiting_) source_->SetTiming(false);
   // The command ends the whole program instead, once each of its processes is done.
   if (options_.end_after_window && !platform::GetVariable(kIndexVariable)) platform::Terminate();
 }

@@ -3,6 +3,7 @@ if(NOT REPLAYCHECK_SANITIZE)
   replaycheck_cuda_program(zoo zoo zoo/zoo.cu -O2 -lineinfo ${zoo_flags})
   replaycheck_cuda_program(zoo debug zoo/zoo.cu -G ${zoo_flags})
   replaycheck_cuda_program(zoo variations zoo/variations.cu -O2 -lineinfo ${zoo_flags})
+  replaycheck_cuda_program(zoo filters ncu/filters.cu -O2 ${zoo_flags})
   replaycheck_cuda_program(zoo long_run gpu/long_run.cu -O2 ${zoo_flags})
   replaycheck_cuda_program(zoo api_tour gpu/api_tour.cu -O2 --default-stream per-thread ${zoo_flags})
 

@@ -18,6 +18,7 @@ class Markers {
 
   // Gives the work its range.
   void Add(Work& work) {
+    if (IsMarker(work.kind)) stopped_ = work.kind == WorkKind::kProfilerStop;
     if (work.kind == WorkKind::kProfilerStart && current_ == 0) {
       current_ = ++started_;
       last_start_ = work.As(Role::kMarker);
@@ -40,6 +41,8 @@ class Markers {
     if (seen.count++ == 0) seen.party = {.role = Role::kCaller, .site = event.site};
   }
 
+  // ncu profiles nothing from a stop until the next start.
+  bool stopped() const { return stopped_; }
   uint32_t started() const { return started_; }
   // The start of a range that has not ended.
   const Party* left_open() const { return current_ != 0 ? &last_start_ : nullptr; }
@@ -51,6 +54,7 @@ class Markers {
   const Seen& host_functions() const { return host_functions_; }
 
  private:
+  bool stopped_ = false;
   uint32_t started_ = 0;
   uint32_t current_ = 0;
   uint32_t last_with_launch_ = 0;

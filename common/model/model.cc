@@ -5,7 +5,8 @@
 
 namespace replaycheck::model {
 
-void Model::Apply(const Event& event) {
+void Model::Apply(const Event& event, std::optional<bool> profiled) {
+  profiles_this_ = profiled;
   ++totals_.events;
   std::visit([this](const auto& alternative) { On(alternative); }, event);
 }
@@ -53,6 +54,7 @@ void Model::On(const WorkIssued& event) {
 
   const uint64_t pairs = pairs_.added();
   work->position = order_.Issue(event.stream);
+  NoteProfiled(*work);
   if (action.kind == WorkKind::kKernel) {
     ++totals_.launches;
     ++kernels_[action.kernel].launches;
@@ -64,14 +66,22 @@ void Model::On(const WorkIssued& event) {
     work->gated = !order_.Complete(gate->second);
     if (!work->gated) gates_.erase(gate);
   }
-  const bool timed = timing_ || action.kind != WorkKind::kKernel;
-  if (timed && (work->waits || work->nodes || !work->touches.empty() || waits_.Following())) {
+  if (timing_ && (work->waits || work->nodes || !work->touches.empty() || waits_.Following())) {
     AwaitTimes(event.call, 0, work);
   }
   waits_.Add(work);
   accesses_.Add(work);
   if (IsLaunch(action.kind)) progress_.Launched(work);
   if (pairs_.added() != pairs) times_needed_at_ = totals_.launches;
+}
+
+void Model::NoteProfiled(Work& work) {
+  work.profiled_before = totals_.profiled;
+  work.behind_profiled = !order_.Complete(last_profiled_);
+  work.profiled = IsLaunch(work.kind) && profiles_this_.value_or(!markers_.stopped());
+  if (!work.profiled) return;
+  ++totals_.profiled;
+  last_profiled_ = work.position;
 }
 
 void Model::NoteWaiter(const WorkPtr& work) {

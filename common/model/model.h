@@ -33,6 +33,8 @@ struct Totals {
   uint64_t events = 0;
   uint64_t launches = 0;
   uint64_t graph_launches = 0;
+  // Calls, each of a kernel or a whole graph.
+  uint64_t profiled = 0;
   uint64_t transfers = 0;
   uint64_t refused = 0;
   uint64_t streams = 0;
@@ -70,7 +72,8 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
-  void Apply(const Event& event);
+  // For a launch, `profiled` says whether ncu would profile it. Unset, that is plain ncu.
+  void Apply(const Event& event, std::optional<bool> profiled = std::nullopt);
 
   const Run& run() const { return run_; }
   const Totals& totals() const { return totals_; }
@@ -125,6 +128,7 @@ class Model {
     run_.timing_paused = run_.timing_paused || !event.on;
   }
 
+  void NoteProfiled(Work& work);
   bool CanWait(const Action& action) const;
   void LaunchGraph(const WorkIssued& event, const WorkPtr& work);
   void NoteWaiter(const WorkPtr& work);
@@ -156,6 +160,8 @@ class Model {
   size_t sweep_at_ = 0;
   uint64_t times_needed_at_ = 0;
   bool timing_ = true;
+  std::optional<bool> profiles_this_;
+  Position last_profiled_;
 };
 
 }  // namespace replaycheck::model

@@ -21,7 +21,7 @@ void Pairs::Count(const Pair& pair, std::map<Key, PairGroup>& groups) {
   const Work& second = *pair.second;
   PairGroup& group = groups[{pair.kind, pair.timing(), first.kind, first.kernel, second.kind,
                              second.kernel, pair.reach, pair.host_copy, pair.written_before,
-                             first.range != 0, first.range == second.range}];
+                             first.range != 0, first.range == second.range, pair.Serialised()}];
   if (group.count++ == 0) group.example = pair;
 }
 

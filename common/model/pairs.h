@@ -38,6 +38,10 @@ struct Pair {
   bool written_before = false;
 
   Timing timing() const;
+  // Whether ncu would change when the two run.
+  bool Serialised() const {
+    return KeptApart(*first, *second) || (kind == PairKind::kConflict && first->behind_profiled);
+  }
 };
 
 struct PairGroup {
@@ -53,7 +57,7 @@ class Pairs {
 
  private:
   using Key = std::tuple<PairKind, Timing, WorkKind, KernelId, WorkKind, KernelId, Reach, bool,
-                         bool, bool, bool>;
+                         bool, bool, bool, bool>;
   static void Count(const Pair& pair, std::map<Key, PairGroup>& groups);
 
   uint64_t added_ = 0;

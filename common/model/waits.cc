@@ -28,7 +28,10 @@ void Waits::Add(const WorkPtr& work) {
     if (same_stream && wait.successor) break;
     Offer(wait, work, false);
   }
-  for (Wait* stall : open_stalls_) Offer(*stall, work, true);
+  for (Wait* stall : open_stalls_) {
+    if (work->profiled && !stall->next_profiled) stall->next_profiled = work;
+    Offer(*stall, work, true);
+  }
   if (!work->waits) return;
 
   Wait wait{.waiter = work};
@@ -131,8 +134,8 @@ void Waits::On(const Stalled& event, const WorkPtr& held) {
   Wait* wait = FindStall(event.waiter);
   if (wait == nullptr) wait = Promote(event, held->thread);
   if (wait == nullptr || held == wait->waiter) return;
-  if (wait->held.size() < (IsMarker(held->kind) ? 2 : 1) * kMaxCandidates)
-    wait->held.push_back(held);
+  if (held->profiled && !wait->next_profiled) wait->next_profiled = held;
+  if (IsMarker(held->kind) && !wait->marker) wait->marker = held;
 }
 
 void Waits::On(const WordChanged& event, const WorkPtr& work) {
@@ -148,7 +151,8 @@ void Waits::On(const WordChanged& event, const WorkPtr& work) {
     });
     if (work->nodes && uses_word && part == work) part = std::make_shared<Work>(work->Node(node));
   });
-  Handshake& handshake = handshakes_[{part->kernel, event.change, work->range != 0}];
+  Handshake& handshake =
+      handshakes_[{part->kernel, event.change, work->range != 0, work->profiled}];
   if (handshake.count++ != 0) return;
   handshake.work = part;
   handshake.change = event.change;

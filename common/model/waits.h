@@ -39,13 +39,16 @@ struct Wait {
   // The next work on its stream that CUPTI times.
   WorkPtr successor;
 
+  // The first later launch that ncu would profile, and so keep back until this has finished.
+  WorkPtr next_profiled;
+
   // The rest is set for a stall.
   Stalled stall;
   ThreadId launcher{};
   std::vector<Place> polled;
   bool self_written = false;
-  // The other launches and profiler markers that found it unfinished.
-  std::vector<WorkPtr> held;
+  // The first profiler marker that found it unfinished.
+  WorkPtr marker;
   std::vector<Pause> pauses;
   std::optional<WordChanged> change;
   // It had finished by then; zero if it never did.
@@ -100,7 +103,7 @@ class Waits {
   std::deque<Wait> stalls_;
   std::vector<Wait*> open_stalls_;
   uint64_t stalls_dropped_ = 0;
-  std::map<std::tuple<KernelId, Change, bool>, Handshake> handshakes_;
+  std::map<std::tuple<KernelId, Change, bool, bool>, Handshake> handshakes_;
   std::map<Dependency, uint64_t> harmless_;
 };
 

@@ -39,6 +39,12 @@ struct Work {
   std::shared_ptr<const NvtxRange> nvtx;
   // The number of the profiler range that holds it; zero outside.
   uint32_t range = 0;
+  // ncu would profile it, or one of its nodes, and so let it run alone.
+  bool profiled = false;
+  // A profiled launch may have been unfinished when it was issued.
+  bool behind_profiled = false;
+  // The profiled launches that were issued before it.
+  uint64_t profiled_before = 0;
   // Something other than streams and events may be ordering it.
   bool gated = false;
 
@@ -50,6 +56,11 @@ struct Work {
   // A graph's node as part of this launch of the graph.
   Work Node(const Work& node) const;
 };
+
+// Whether a profiled launch makes `first` finish before `second` starts.
+inline bool KeptApart(const Work& first, const Work& second) {
+  return second.profiled || second.profiled_before != first.profiled_before;
+}
 
 using WorkPtr = std::shared_ptr<Work>;
 

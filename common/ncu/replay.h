@@ -2,12 +2,14 @@
 // the evidence for every line.
 #pragma once
 
+#include "common/model/work.h"
 #include "common/types/findings.h"
 
 namespace replaycheck::ncu {
 
 // These modes let earlier work drain, and keep the calling thread until the launch has finished.
-inline Outcomes WhereSerialised(Outcome outcome) {
+inline Outcomes WhereSerialised(Outcome outcome, bool profiled = true) {
+  if (!profiled) return {};
   return Outcomes()
       .Add(Mode::kKernel, outcome)
       .Add(Mode::kKernelOnePass, outcome)
@@ -16,7 +18,8 @@ inline Outcomes WhereSerialised(Outcome outcome) {
 }
 
 // These take a graph apart, and run its nodes one at a time.
-inline Outcomes WhereNodesSerialised(Outcome outcome) {
+inline Outcomes WhereNodesSerialised(Outcome outcome, bool profiled) {
+  if (!profiled) return {};
   return Outcomes()
       .Add(Mode::kKernel, outcome)
       .Add(Mode::kKernelOnePass, outcome)
@@ -29,10 +32,9 @@ inline Outcomes WhereRangeRepeated(Outcome outcome, bool in_range) {
 }
 
 // These run work more than once on restored memory, while the host runs once.
-inline Outcomes WhereRepeated(Outcome outcome, bool in_range) {
-  return WhereRangeRepeated(outcome, in_range)
-      .Add(Mode::kKernel, outcome)
-      .Add(Mode::kGraph, outcome);
+inline Outcomes WhereRepeated(Outcome outcome, const model::Work& work) {
+  Outcomes outcomes = WhereRangeRepeated(outcome, work.range != 0);
+  return work.profiled ? outcomes.Add(Mode::kKernel, outcome).Add(Mode::kGraph, outcome) : outcomes;
 }
 
 // These need markers, and let the context drain at each.

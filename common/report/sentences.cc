@@ -138,7 +138,7 @@ std::string Describe(const Finding& finding, const Verdict& verdict) {
     case Rule::kUnorderedAccess:
       return StrCat("Nothing orders ", subject, " and ", NameOf(finding.parties[1], verdict),
                     ", which use the same memory",
-                    finding.outcomes[Mode::kKernel] == Outcome::kOk
+                    finding.outcomes == Outcomes() && possible
                         ? "."
                         : " and ran against their order of issue.");
     case Rule::kRangeUnsupportedApi:

@@ -8,11 +8,8 @@
 namespace replaycheck::rules {
 namespace {
 
-const model::Work* FirstHeld(const ExplainedStall& stall, bool (*is_kind)(WorkKind)) {
-  const auto found = std::ranges::find_if(stall.wait->held, [&](const model::WorkPtr& work) {
-    return is_kind(work->kind) && work->called <= stall.release.time;
-  });
-  return found == stall.wait->held.end() ? nullptr : found->get();
+const model::Work* BeforeRelease(const ExplainedStall& stall, const model::WorkPtr& work) {
+  return work && work->called <= stall.release.time ? work.get() : nullptr;
 }
 
 using Likeness = std::tuple<model::PairKind, WorkKind, KernelId, WorkKind, KernelId>;
@@ -41,9 +38,11 @@ Evidence::Evidence(const model::Model& from) : model(from) {
   }
 }
 
-const model::Work* ExplainedStall::HeldLaunch() const { return FirstHeld(*this, IsLaunch); }
+const model::Work* ExplainedStall::HeldLaunch() const {
+  return BeforeRelease(*this, wait->next_profiled);
+}
 
-const model::Work* ExplainedStall::HeldMarker() const { return FirstHeld(*this, IsMarker); }
+const model::Work* ExplainedStall::HeldMarker() const { return BeforeRelease(*this, wait->marker); }
 
 Finding ExplainedStall::Begin(Rule rule) const {
   Finding finding{.rule = rule,

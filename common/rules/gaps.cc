@@ -5,8 +5,10 @@
 namespace replaycheck::rules {
 namespace {
 
-Outcomes UnknownFor(const model::Work* work) {
-  Outcomes outcomes = ncu::WhereSerialised(Outcome::kUnknown);
+Outcomes UnknownFor(const model::Model& model, const model::Work* work) {
+  // What comes after the last profiled launch runs as it does without ncu.
+  const bool matters = work == nullptr || work->profiled_before < model.totals().profiled;
+  Outcomes outcomes = ncu::WhereSerialised(Outcome::kUnknown, matters);
   if (work == nullptr) return outcomes.Add(ncu::WhereMarked(Outcome::kUnknown));
   return outcomes.Add(ncu::WhereRangeRepeated(Outcome::kUnknown, work->range != 0));
 }
@@ -17,19 +19,20 @@ std::vector<Gap> FindGaps(const Evidence& evidence) {
   std::vector<Gap> gaps;
   for (const auto& [key, group] : evidence.model.unjudged()) {
     Gap gap{.reason = group.reason,
-            .outcomes = UnknownFor(group.work.get()),
+            .outcomes = UnknownFor(evidence.model, group.work.get()),
             .detail = group.detail,
             .count = group.count};
     if (group.work) gap.party = group.work->As(Role::kLaunched);
     // No mode cures a wait for another process.
-    if (group.reason == GapReason::kPeerMemory) gap.outcomes = UnknownFor(nullptr);
+    if (group.reason == GapReason::kPeerMemory) gap.outcomes = UnknownFor(evidence.model, nullptr);
     gaps.push_back(gap);
   }
   for (const ExplainedStall& stall : evidence.stalls) {
     if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kUnclear) continue;
     gaps.push_back(
         {.reason = GapReason::kUnexplainedStall,
-         .outcomes = UnknownFor(stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
+         .outcomes = UnknownFor(evidence.model,
+                                stall.HeldMarker() != nullptr ? nullptr : stall.wait->waiter.get()),
          .party = stall.release.waiter.As(Role::kWaiter)});
   }
   for (const auto& [pair, count] : evidence.untimed) {
@@ -38,13 +41,14 @@ std::vector<Gap> FindGaps(const Evidence& evidence) {
       continue;
     const model::Work& kernel = pair.first->kind == WorkKind::kKernel ? *pair.first : *pair.second;
     gaps.push_back({.reason = GapReason::kUntimed,
-                    .outcomes = UnknownFor(&kernel),
+                    .outcomes = UnknownFor(evidence.model, &kernel),
                     .party = kernel.As(Role::kLaunched),
                     .count = count});
   }
   if (const uint64_t dropped = evidence.model.waits().stalls_dropped(); dropped != 0) {
-    gaps.push_back(
-        {.reason = GapReason::kTooManyStalls, .outcomes = UnknownFor(nullptr), .count = dropped});
+    gaps.push_back({.reason = GapReason::kTooManyStalls,
+                    .outcomes = UnknownFor(evidence.model, nullptr),
+                    .count = dropped});
   }
   return gaps;
 }

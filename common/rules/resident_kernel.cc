@@ -26,7 +26,7 @@ void ResidentKernel(const Evidence& evidence, Findings& findings) {
     if (!needs_program && !evidence.model.run().ended) finding.confidence = Confidence::kPossible;
     const Outcome outcome =
         finding.confidence == Confidence::kPossible ? Outcome::kUnknown : Outcome::kHang;
-    finding.outcomes = ncu::WhereSerialised(outcome);
+    finding.outcomes = ncu::WhereSerialised(outcome, stall.Awaited());
     if (!needs_program && stall.HeldMarker() != nullptr)
       finding.outcomes.Add(ncu::WhereMarked(outcome));
     findings.push_back(finding);

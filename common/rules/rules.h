@@ -15,11 +15,14 @@ struct ExplainedStall {
   model::Release release;
 
   bool OfLaunch() const { return IsLaunch(wait->waiter->kind); }
-  // The first launch or marker that found the waiter unfinished, and came before its release.
+  // The first profiled launch, or marker, that found the waiter unfinished, and came before its
+  // release.
   const model::Work* HeldLaunch() const;
   const model::Work* HeldMarker() const;
   // A finding about the waiter, with its memory. A marker inside the wait hangs both range modes.
   Finding Begin(Rule rule) const;
+  // Whether ncu would wait for the waiter, at its own launch or at a later one.
+  bool Awaited() const { return wait->waiter->profiled || HeldLaunch() != nullptr; }
 };
 
 // The model, and what several rules would otherwise work out from it again.

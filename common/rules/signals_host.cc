@@ -12,7 +12,7 @@ void SignalsHost(const Evidence& evidence, Findings& findings) {
     Finding finding = FromHandshake(Rule::kSignalsHost, Role::kSignaller, handshake);
     finding.confidence = seen ? Confidence::kConfirmed : Confidence::kPossible;
     finding.outcomes =
-        ncu::WhereRepeated(seen ? Outcome::kWrong : Outcome::kUnknown, handshake.work->range != 0);
+        ncu::WhereRepeated(seen ? Outcome::kWrong : Outcome::kUnknown, *handshake.work);
     findings.push_back(finding);
   }
 }

@@ -17,7 +17,7 @@ void UnorderedAccess(const Evidence& evidence, Findings& findings) {
     Outcome outcome = reversed ? Outcome::kWrong : Outcome::kOk;
     if (two_kernels) outcome = first.kernel == second.kernel ? Outcome::kOk : Outcome::kUnknown;
 
-    Outcomes outcomes = ncu::WhereSerialised(outcome);
+    Outcomes outcomes = ncu::WhereSerialised(outcome, pair.Serialised());
     if (first.range != second.range) outcomes.Add(ncu::WhereMarked(outcome));
     // Range replay keeps the overlap of kernels and device copies, but not that of host copies.
     outcomes.Add(ncu::WhereRangeRepeated(outcome, first.range != 0 && pair.host_copy));

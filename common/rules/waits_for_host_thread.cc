@@ -12,7 +12,7 @@ void WaitsForHostThread(const Evidence& evidence, Findings& findings) {
     finding.confidence = seen ? Confidence::kConfirmed : Confidence::kPossible;
     // A thread that answers every pass gives a wrong result instead. One run cannot tell which.
     finding.outcomes =
-        ncu::WhereRepeated(seen ? Outcome::kHang : Outcome::kUnknown, handshake.work->range != 0);
+        ncu::WhereRepeated(seen ? Outcome::kHang : Outcome::kUnknown, *handshake.work);
     findings.push_back(finding);
   }
   for (const ExplainedStall& stall : evidence.stalls) {
@@ -24,8 +24,8 @@ void WaitsForHostThread(const Evidence& evidence, Findings& findings) {
     // The store came after the hold, so it may have needed the launching thread to go on.
     findings.push_back(stall.Begin(Rule::kWaitsForHostThread));
     findings.back()
-        .outcomes.Add(ncu::WhereSerialised(Outcome::kUnknown))
-        .Add(ncu::WhereRepeated(Outcome::kHang, stall.wait->waiter->range != 0));
+        .outcomes.Add(ncu::WhereSerialised(Outcome::kUnknown, stall.Awaited()))
+        .Add(ncu::WhereRepeated(Outcome::kHang, *stall.wait->waiter));
   }
 }
 

@@ -16,7 +16,8 @@ void FromPair(const model::PairGroup& group, Findings& findings) {
       (!pair.first_touch.Has(kSelfWritten) ||
        (sibling && pair.timing() == model::Timing::kOverlapped && !pair.first_touch.Has(kAtomic)));
   const Outcome outcome = likely ? Outcome::kHang : Outcome::kUnknown;
-  Outcomes outcomes = sibling ? ncu::WhereNodesSerialised(outcome) : ncu::WhereSerialised(outcome);
+  Outcomes outcomes = sibling ? ncu::WhereNodesSerialised(outcome, pair.Serialised())
+                              : ncu::WhereSerialised(outcome, pair.Serialised());
   if (pair.first->range != pair.second->range) outcomes.Add(ncu::WhereMarked(outcome));
   findings.push_back({.rule = Rule::kWaitsForLaterWork,
                       .confidence = likely ? Confidence::kLikely : Confidence::kPossible,
@@ -50,7 +51,7 @@ void WaitsForLaterWork(const Evidence& evidence, Findings& findings) {
     if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kLaterWork) continue;
     findings.push_back(stall.Begin(Rule::kWaitsForLaterWork));
     findings.back()
-        .outcomes.Add(ncu::WhereSerialised(Outcome::kHang))
+        .outcomes.Add(ncu::WhereSerialised(Outcome::kHang, stall.Awaited()))
         .Add(ncu::WhereRangeRepeated(InRangeReplay(evidence.model, stall),
                                      stall.wait->waiter->range != 0));
   }

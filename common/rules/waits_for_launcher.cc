@@ -9,7 +9,7 @@ void WaitsForLauncher(const Evidence& evidence, Findings& findings) {
     if (!stall.OfLaunch() || stall.release.releaser != model::Releaser::kLauncher) continue;
     findings.push_back(stall.Begin(Rule::kWaitsForLauncher));
     findings.back()
-        .outcomes.Add(ncu::WhereSerialised(Outcome::kHang))
+        .outcomes.Add(ncu::WhereSerialised(Outcome::kHang, stall.wait->waiter->profiled))
         .Add(ncu::WhereRangeRepeated(Outcome::kHang, stall.wait->waiter->range != 0));
   }
   // The hold did to it what ncu would, and the program went on. So this is only a warning.

@@ -136,9 +136,10 @@ struct Action {
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};
   Touches touches;
+  uint32_t shared_bytes = 0;
   bool operator==(const Action&) const = default;
   static auto Fields(auto& e) {
-    return std::tie(e.kind, e.kernel, e.flags, e.grid, e.block, e.touches);
+    return std::tie(e.kind, e.kernel, e.flags, e.grid, e.block, e.touches, e.shared_bytes);
   }
 };
 
@@ -367,7 +368,7 @@ struct WindowEdge {
   }
 };
 
-// Kernels are no longer timed, or are again.
+// Work is no longer timed, or is again.
 struct TimingChanged {
   bool on = false;
   static auto Fields(auto& e) { return std::tie(e.on); }

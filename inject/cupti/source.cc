@@ -16,6 +16,11 @@ namespace {
 
 constexpr size_t kBufferSize = size_t{512} << 10U;
 
+// CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
+constexpr std::array kTimedKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                    CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                    CUPTI_ACTIVITY_KIND_MEMSET};
+
 std::atomic<CuptiSource*> active{nullptr};
 
 // A graph's id is in the upper half, and differs between a graph and its executable copy.
@@ -110,22 +115,20 @@ void CuptiSource::EnableTimes() {
   }
   CUptiResult result = cupti_.register_buffers(OnBufferWanted, OnBufferFilled);
   timed_ = result == CUPTI_SUCCESS;
-  // CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
-  for (const CUpti_ActivityKind kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+  for (const CUpti_ActivityKind kind : kTimedKinds) {
     if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(kind);
   }
   if (result != CUPTI_SUCCESS) Lose("CUPTI gave no times for the GPU's work", result);
-  timing_kernels_ = timed_;
+  timing_ = timed_;
 }
 
-void CuptiSource::TimeKernels(bool on) {
-  if (!timed_ || std::exchange(timing_kernels_, on) == on) return;
+void CuptiSource::SetTiming(bool on) {
+  if (!timed_ || std::exchange(timing_, on) == on) return;
   recorder_.journal.Append(TimingChanged{on});
   // Whichever fails, the verdict knows which launches have no times.
-  (on ? cupti_.enable_activity : cupti_.disable_activity)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  Log(on ? "timing kernels again" : "no longer timing kernels");
+  for (const CUpti_ActivityKind kind : kTimedKinds)
+    (on ? cupti_.enable_activity : cupti_.disable_activity)(kind);
+  Log(on ? "timing the GPU's work again" : "no longer timing the GPU's work");
 }
 
 void CuptiSource::EnableRangeCalls(bool enable) {

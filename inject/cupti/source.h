@@ -25,7 +25,7 @@ class CuptiSource {
   // Takes the times that CUPTI still holds back. It does not wait for the GPU.
   void Flush();
   // Timing a kernel costs a fifth of its launch, so it is done only while times are of use.
-  void TimeKernels(bool on);
+  void SetTiming(bool on);
   // For a forked child, where every callback must do nothing.
   static void Disarm();
 
@@ -73,7 +73,7 @@ class CuptiSource {
   std::vector<Callback> callbacks_;
   std::array<Cost, kCallbackLimit> costs_;
   bool timed_ = false;
-  bool timing_kernels_ = false;
+  bool timing_ = false;
 };
 
 }  // namespace replaycheck::inject

@@ -32,7 +32,8 @@ def recordings(build: Path) -> Iterator[tuple[list[str], Path]]:
             yield [str(build / "zoo" / suite), row["case"]], folder / f"{row['case']}.rcj"
     for source in sorted((ROOT / "examples").glob("*.cu")):
         yield [str(build / "examples" / source.stem)], EXAMPLES / f"{source.stem}.rcj"
-    yield [str(build / "zoo/api_tour")], Path("tests/zoo/recordings/api_tour.rcj")
+    for name in ("api_tour", "filters"):
+        yield [str(build / "zoo" / name)], Path(f"tests/zoo/recordings/{name}.rcj")
 
 
 def record(build: Path, command: list[str], target: Path) -> bool:
