@@ -194,14 +194,17 @@ void StreamCreated(Recorder& recorder, const Call& call) {
 
 inline void StreamDestroying(Recorder& recorder, const Call& call) {
   recorder.probe.gate.Pass();
-  recorder.streams.Destroying(call.As<cuStreamDestroy_v2_params>().hStream);
-  recorder.probe.inspector.Quiesce();
+  if (const Stream* stream =
+          recorder.streams.Destroying(call.As<cuStreamDestroy_v2_params>().hStream))
+    AwaitUnpinned(*stream);
 }
 
 template <class P>
 void CaptureStarting(Recorder& recorder, const Call& call) {
   recorder.probe.gate.Pass();
-  recorder.streams.CaptureStarting(recorder.StreamOf(call, call.As<P>().hStream));
+  const Stream& stream = recorder.StreamOf(call, call.As<P>().hStream);
+  recorder.streams.CaptureStarting(stream);
+  AwaitUnpinned(stream);
   recorder.probe.inspector.Quiesce();
 }
 
@@ -323,6 +326,11 @@ void Loaded(Recorder& recorder, const Call& call) {
   if constexpr (requires { p.hmod; }) module = p.hmod;
   if constexpr (requires { p.pFunc; }) recorder.driver.func_get_module(&module, *p.pFunc);
   recorder.modules.Identify(module);
+}
+
+inline void ContextEnding(Recorder& recorder, const Call& /*call*/) {
+  recorder.probe.gate.Pass();
+  recorder.streams.AwaitAllUnpinned();
 }
 
 inline void AwaitHold(Recorder& recorder, const Call& /*call*/) { recorder.probe.gate.Pass(); }

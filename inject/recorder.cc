@@ -17,6 +17,12 @@ constexpr uint32_t kSitesOfWaiter = 64;
 constexpr uint32_t kSitesOfAllocations = 4096;
 constexpr uint32_t kSitesOfOtherWork = 1024;
 
+// Work that can block its stream, on which the probe has a call to make after the program's.
+struct Blocker {
+  PendingPtr pending;
+  Pin pin{*pending->stream};
+};
+
 // What passes from a call's entry to its exit. It has no destructor, as CUDA is called from other
 // thread-local destructors.
 struct InFlight {
@@ -24,7 +30,7 @@ struct InFlight {
   Stream* stream = nullptr;
   SiteId captured_at{};
   Hold* hold = nullptr;
-  PendingPtr* blocker = nullptr;
+  Blocker* blocker = nullptr;
 };
 thread_local InFlight in_flight;
 thread_local bool in_sync = false;
@@ -264,13 +270,13 @@ void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action&
   Issue(call, &stream, work);
   if (!CanBlockStream(action.kind)) return;
   if (PendingPtr pending = probe.Blocking(work, stream, gate, condition))
-    in_flight.blocker = new PendingPtr(std::move(pending));
+    in_flight.blocker = new Blocker{.pending = std::move(pending)};
 }
 
 void Recorder::EndWork(const Call& call) {
   const InFlight flight = std::exchange(in_flight, {});
   const std::unique_ptr<Hold> hold(flight.hold);
-  const std::unique_ptr<PendingPtr> blocker(flight.blocker);
+  const std::unique_ptr<Blocker> blocker(flight.blocker);
   if (flight.work == WorkId{}) {
     if (flight.captured_at != SiteId{} && call.ok())
       graphs.NoteCaptured(flight.stream->handle, flight.captured_at);
@@ -282,7 +288,7 @@ void Recorder::EndWork(const Call& call) {
     return;
   }
   if (!flight.stream->busy.load(std::memory_order_relaxed)) flight.stream->busy = true;
-  if (blocker) probe.Blocked(*blocker);
+  if (blocker) probe.Blocked(blocker->pending);
   if (hold) hold->After();
 }
 

@@ -1,6 +1,8 @@
 #include "inject/streams.h"
 
 #include <array>
+#include <chrono>
+#include <thread>
 
 #include "common/platform/process.h"
 
@@ -10,6 +12,23 @@ ThreadId ThisThread() {
   thread_local ThreadId id{};
   if (id == ThreadId{}) id = ThreadId{platform::ThreadId()};
   return id;
+}
+
+void AwaitUnpinned(const Stream& stream) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(10);
+  while (stream.pins != 0 && Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+}
+
+void Streams::AwaitAllUnpinned() {
+  std::vector<const Stream*> pinned;
+  std::unique_lock lock(mutex_);
+  for (const auto& [key, stream] : streams_) {
+    if (stream->pins != 0) pinned.push_back(stream);
+  }
+  lock.unlock();
+  for (const Stream* stream : pinned) AwaitUnpinned(*stream);
 }
 
 Context& Streams::ContextOf(CUcontext context) {
@@ -95,13 +114,14 @@ void Streams::Created(CUcontext context, CUstream handle, bool blocking) {
   Add(owner, handle, blocking ? StreamKind::kBlocking : StreamKind::kNonBlocking);
 }
 
-void Streams::Destroying(CUstream handle) {
+const Stream* Streams::Destroying(CUstream handle) {
   const std::scoped_lock lock(mutex_);
-  if (const auto removed = streams_.extract(Key{handle, nullptr, ThreadId{}})) {
-    removed.mapped()->destroyed = true;
-    captures_.erase(removed.mapped());
-    capture_count_ = captures_.size();
-  }
+  const auto removed = streams_.extract(Key{handle, nullptr, ThreadId{}});
+  if (!removed) return nullptr;
+  removed.mapped()->destroyed = true;
+  captures_.erase(removed.mapped());
+  capture_count_ = captures_.size();
+  return removed.mapped();
 }
 
 void Streams::Destroying(CUcontext context) {

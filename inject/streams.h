@@ -36,7 +36,24 @@ struct Stream {
   // Work was issued since the probe last saw it idle.
   std::atomic<bool> busy{false};
   std::atomic<bool> destroyed{false};
+  std::atomic<uint32_t> pins{0};
 };
+
+// Keeps the program from destroying a stream under a call of the library's own. The program is free
+// to do so on another thread as soon as its work has run, before the call that issued it returns.
+class Pin {
+ public:
+  explicit Pin(Stream& stream) : stream_(stream) { ++stream.pins; }
+  Pin(const Pin&) = delete;
+  Pin& operator=(const Pin&) = delete;
+  ~Pin() { --stream_.pins; }
+
+ private:
+  Stream& stream_;
+};
+
+// Returns once the stream has no pin, or it is clear that the driver is stuck.
+void AwaitUnpinned(const Stream& stream);
 
 ThreadId ThisThread();
 
@@ -52,7 +69,10 @@ class Streams {
   Stream& Find(CUcontext context, CUstream handle, bool per_thread_default);
 
   void Created(CUcontext context, CUstream handle, bool blocking);
-  void Destroying(CUstream handle);
+  // Returns the stream, if it was known.
+  const Stream* Destroying(CUstream handle);
+  // Before a call that may destroy a context.
+  void AwaitAllUnpinned();
   void Destroying(CUcontext context);
 
   std::vector<Stream*> BusyIn(const Context& context);

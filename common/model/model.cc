@@ -66,7 +66,8 @@ void Model::On(const WorkIssued& event) {
     work->gated = !order_.Complete(gate->second);
     if (!work->gated) gates_.erase(gate);
   }
-  if (timing_ && (work->waits || work->nodes || !work->touches.empty() || waits_.Following())) {
+  const bool timed = timing_ || action.kind != WorkKind::kKernel;
+  if (timed && (work->waits || work->nodes || !work->touches.empty() || waits_.Following())) {
     AwaitTimes(event.call, 0, work);
   }
   waits_.Add(work);

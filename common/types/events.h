@@ -368,7 +368,7 @@ struct WindowEdge {
   }
 };
 
-// Work is no longer timed, or is again.
+// Kernels are no longer timed, or are again.
 struct TimingChanged {
   bool on = false;
   static auto Fields(auto& e) { return std::tie(e.on); }

@@ -125,10 +125,10 @@ void CuptiSource::EnableTimes() {
 void CuptiSource::SetTiming(bool on) {
   if (!timed_ || std::exchange(timing_, on) == on) return;
   recorder_.journal.Append(TimingChanged{on});
-  // Whichever fails, the verdict knows which launches have no times.
-  for (const CUpti_ActivityKind kind : kTimedKinds)
-    (on ? cupti_.enable_activity : cupti_.disable_activity)(kind);
-  Log(on ? "timing the GPU's work again" : "no longer timing the GPU's work");
+  // Whichever fails, the verdict knows which launches have no times. Copies stay timed: with
+  // their records switched off and on too, a later race got no times.
+  (on ? cupti_.enable_activity : cupti_.disable_activity)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  Log(on ? "timing kernels again" : "no longer timing kernels");
 }
 
 void CuptiSource::EnableRangeCalls(bool enable) {

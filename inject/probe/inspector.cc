@@ -90,6 +90,7 @@ void Inspector::Prepare(const Context& context) {
 
 // A query of a stream that is being captured, or of the legacy stream meanwhile, ends the capture.
 StreamState Inspector::QueryHere(Stream& stream) const {
+  const Pin pin(stream);
   if (stream.destroyed || streams_.AnyCapture()) return StreamState::kUnseen;
   stream.busy = false;
   // Any error but this one means that nothing is running any more.

@@ -1,5 +1,5 @@
 // A fake libcuda with one context. It loads the injection library and reports its calls as the real
-// one does, and aborts on a call that would spoil a stream capture.
+// one does, and aborts on a call that would spoil a stream capture or uses a destroyed stream.
 #include <dlfcn.h>
 #include <elf.h>
 #include <sys/mman.h>
@@ -29,6 +29,7 @@ struct CUgraph_st {
 struct CUstream_st {
   fake::Queue queue;
   std::atomic<CUgraph> capture{nullptr};
+  std::atomic<bool> destroyed{false};
 };
 struct CUevent_st {
   std::shared_ptr<std::atomic<bool>> reached;
@@ -60,7 +61,9 @@ CUstream_st& StreamOf(CUstream handle) {
     return *own;
   }
   static CUstream legacy = NewStream();
-  return handle == nullptr || handle == CU_STREAM_LEGACY ? *legacy : *handle;
+  if (handle == nullptr || handle == CU_STREAM_LEGACY) return *legacy;
+  if (handle->destroyed) std::abort();
+  return *handle;
 }
 
 template <class Body>
@@ -226,6 +229,11 @@ FAKE_API CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return Traced(id, &params, [&] { *stream = NewStream(); });
 }
 
+FAKE_API CUresult cuStreamDestroy(CUstream stream) {
+  TRACED(cuStreamDestroy_v2, stream);
+  return Traced(id, &params, [&] { stream->destroyed = true; });
+}
+
 FAKE_API CUresult cuStreamQuery(CUstream stream) {
   TRACED(cuStreamQuery, stream);
   if (StreamOf(stream).capture != nullptr) std::abort();
@@ -282,7 +290,12 @@ FAKE_API CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuui
 
 FAKE_API CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
   TRACED(cuLaunchHostFunc, stream, function, data);
-  return Traced(id, &params, [&] { StreamOf(stream).queue.Push([=] { function(data); }); });
+  return Traced(id, &params, [&] {
+    StreamOf(stream).queue.Push([=] { function(data); });
+    // A busy driver can return long after the function has run.
+    if (std::getenv("FAKE_SLOW_RETURN") != nullptr)
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  });
 }
 
 FAKE_API CUresult cuProfilerStart() {

@@ -78,6 +78,18 @@ bool WaitForSignal() {
   return false;
 }
 
+// The host function hands the stream to a thread that cleans up.
+bool DestroyAfterFunction() {
+  static std::atomic<bool> ran = false;
+  CUstream stream = NewStream();
+  const std::jthread cleaner([=] {
+    SpinUntil([] { return ran.load(); });
+    cuStreamDestroy(stream);
+  });
+  cuLaunchHostFunc(stream, [](void*) { ran = true; }, nullptr);
+  return Run("plain");
+}
+
 bool ChangeFolder() { return Run("plain") && chdir("/") == 0; }
 
 }  // namespace
@@ -95,6 +107,7 @@ Scenarios Lifetimes() {
           {"killed_when_safe", Killed<false>},
           {"killed_after_hazard", Killed<true>},
           {"wait_for_signal", WaitForSignal},
+          {"destroy_after_function", DestroyAfterFunction},
           {"change_folder", ChangeFolder}};
 }
 

@@ -53,6 +53,28 @@ bool ConditionalGraph() {
   return RunGraph(graph, out);
 }
 
+// Each stream's callback hands it to a thread that destroys it at once.
+bool DestroyAfterCallback() {
+  int* data = DeviceInts();
+  std::thread workers[8];
+  for (std::thread& worker : workers) {
+    worker = std::thread([data] {
+      std::atomic<bool> ran{false};
+      cudaStream_t stream = NewStream();
+      std::thread cleaner([&] {
+        HostSpinUntil([&] { return ran.load(); });
+        CHECK(cudaStreamDestroy(stream));
+      });
+      bystander<<<1, 32, 0, stream>>>(data);
+      CHECK(cudaLaunchHostFunc(
+          stream, [](void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; }, &ran));
+      cleaner.join();
+    });
+  }
+  for (std::thread& worker : workers) worker.join();
+  return Read(data + 1) == 1;
+}
+
 bool ExitWhileSpinning() {
   wait_flag<<<1, 1, 0, NewStream()>>>(MappedInts(), DeviceInts());
   std::puts("ZOO exit_while_spinning ok range_ms=0");
@@ -76,6 +98,7 @@ int main(int argc, char** argv) {
                   {"late_race_repeated", [] { return LateRace(8); }},
                   {"late_resident", LateResident},
                   {"conditional_graph", ConditionalGraph},
+                  {"destroy_after_callback", DestroyAfterCallback},
                   {"exit_while_spinning", ExitWhileSpinning},
                   {"load", Load}});
 }

@@ -51,6 +51,11 @@ def test_conditional_graph_is_not_judged():
     assert not_judged(check("long_run", "conditional_graph")) == ["hidden-graph"]
 
 
+def test_stream_destroyed_by_its_own_callback():
+    for _ in range(20):
+        assert check("long_run", "destroy_after_callback")["verdict"] != "unsafe"
+
+
 def test_exit_while_a_kernel_spins():
     assert check("long_run", "exit_while_spinning")["findings"][0]["rule"] == "resident-kernel"
 

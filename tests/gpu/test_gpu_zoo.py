@@ -50,7 +50,7 @@ def test_plan_works_under_the_real_ncu(example):
 @pytest.mark.parametrize("window", ["--start profiler", "--start launches:1 --stop launches:2"])
 def test_plan_of_a_window_selects_its_launches(window):
     report = profile(check("zoo", "graph_chain", *window.split()))
-    assert re.findall(r'Profiling "(\w+)"', report) == ["add_one", "add_one"]
+    assert re.findall(r'Profiling "(\w+)', report) == ["add_one", "add_one"]
 
 
 def test_every_kind_of_call_and_imported_memory(tmp_path):

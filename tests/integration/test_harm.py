@@ -50,6 +50,10 @@ def test_exit_while_other_threads_launch():
         assert findings(check("exit_while_launching")) == {}
 
 
+def test_stream_destroyed_before_the_launch_of_its_host_function_returns():
+    assert check("destroy_after_function", FAKE_SLOW_RETURN=1)["verdict"] == "safe"
+
+
 def test_child_process_gets_a_verdict_of_its_own(tmp_path):
     result = run(COMMAND, "-o", "v.json", FAKE_PROGRAM, "fork_and_exec")
     assert (result.returncode, result.stdout) == (0, "right\nright\n")
