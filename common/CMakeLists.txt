@@ -19,7 +19,12 @@ add_library(replaycheck_common STATIC
   model/release.cc
   model/waits.cc
   model/work.cc
+  ncu/command.cc
+  ncu/corrections.cc
+  ncu/filter.cc
+  ncu/nvtx_filter.cc
   ncu/range_calls.cc
+  ncu/selector.cc
   options/options.cc
   options/paths.cc
   options/trigger.cc
@@ -30,6 +35,7 @@ add_library(replaycheck_common STATIC
   platform/symbols_posix.cc
   report/escape.cc
   report/json.cc
+  report/kernel_table.cc
   report/rule_texts.cc
   report/sentences.cc
   report/text.cc
@@ -46,6 +52,7 @@ add_library(replaycheck_common STATIC
   rules/waits_for_later_work.cc
   rules/waits_for_launcher.cc
   verdict/analyser.cc
+  verdict/check.cc
   verdict/plan.cc)
 target_link_libraries(replaycheck_common
   PUBLIC replaycheck_settings absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set

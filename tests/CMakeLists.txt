@@ -7,7 +7,7 @@ if(NOT REPLAYCHECK_SANITIZE)
   replaycheck_cuda_program(zoo long_run gpu/long_run.cu -O2 ${zoo_flags})
   replaycheck_cuda_program(zoo api_tour gpu/api_tour.cu -O2 --default-stream per-thread ${zoo_flags})
 
-  foreach(tool dump_code dump_journal)
+  foreach(tool dump_code dump_journal dump_selection)
     add_executable(${tool} support/${tool}.cc)
     target_link_libraries(${tool} PRIVATE replaycheck_common nlohmann_json::nlohmann_json)
     target_compile_options(${tool} PRIVATE -O0)

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "common/verdict/verdict.h"
+
 namespace replaycheck::tools {
 
 inline constexpr int kExitSafe = 0;
@@ -12,8 +14,16 @@ inline constexpr int kExitUnsafe = 1;
 inline constexpr int kExitUsage = 2;
 inline constexpr int kExitInconclusive = 3;
 
+inline constexpr const char* kStatusHelp =
+    "Exit status: 0 safe, 1 unsafe, 2 wrong usage or unreadable input, 3 inconclusive.";
+
+// Prints them, and returns the exit status that they make.
+int Show(const std::vector<Verdict>& verdicts, const std::string& format);
+
 // `program` is what follows the options; the parser never sees it.
 void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status);
+void AddCheck(CLI::App& app, const std::vector<std::string>& words, int& status);
+void AddKernels(CLI::App& app, int& status);
 void AddReport(CLI::App& app, int& status);
 void AddWindow(CLI::App& app, int& status);
 void AddExplain(CLI::App& app, int& status);

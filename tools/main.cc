@@ -12,7 +12,7 @@ namespace replaycheck::tools {
 namespace {
 
 // Moves the program and its arguments out of `words`. They start after "--", or at the first word
-// that is neither an option of `run` nor an option's value.
+// that is neither an option of the subcommand nor an option's value.
 std::vector<std::string> TakeProgram(const CLI::App& run, std::vector<std::string>& words) {
   auto at = words.begin() + 1;
   for (; at != words.end() && *at != "--" && at->starts_with('-'); ++at) {
@@ -34,7 +34,9 @@ int Main(std::vector<std::string> words) {
   int status = kExitSafe;
   std::vector<std::string> program;
   AddRun(app, program, status);
+  AddCheck(app, program, status);
   AddReport(app, status);
+  AddKernels(app, status);
   AddWindow(app, status);
   AddExplain(app, status);
 
@@ -47,7 +49,8 @@ int Main(std::vector<std::string> words) {
            .empty();
   if (!names_command && app.get_option_no_throw(words[0]) == nullptr)
     words.insert(words.begin(), "run");
-  if (words[0] == "run") program = TakeProgram(*app.get_subcommand("run"), words);
+  if (words[0] == "run" || words[0] == "check")
+    program = TakeProgram(*app.get_subcommand(words[0]), words);
   try {
     std::ranges::reverse(words);
     app.parse(words);

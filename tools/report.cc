@@ -1,7 +1,7 @@
 // `replaycheck report`: judges saved or live journals.
 #include <CLI/CLI.hpp>
 #include <memory>
-#include <set>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "common/platform/files.h"
@@ -9,6 +9,7 @@
 #include "common/report/json.h"
 #include "common/report/text.h"
 #include "common/verdict/analyser.h"
+#include "common/verdict/check.h"
 #include "tools/commands.h"
 #include "tools/journals.h"
 
@@ -18,38 +19,55 @@ namespace {
 struct Request {
   std::vector<std::string> paths;
   std::string format = "text";
+  std::optional<std::string> ncu;
 };
 
+int ReportCommand(const std::vector<std::string>& journals, const Request& request) {
+  absl::StatusOr<std::vector<std::string>> words = ncu::SplitWords(*request.ncu);
+  if (words.ok() && !words->empty() && words->front() == "ncu") words->erase(words->begin());
+  const absl::StatusOr<ncu::Command> command =
+      words.ok() ? ncu::Command::Parse(*words) : words.status();
+  const absl::StatusOr<std::vector<Verdict>> verdicts =
+      command.ok() ? JudgeCommand(*command, {{.journals = journals}}) : command.status();
+  if (verdicts.ok()) return Show(*verdicts, request.format);
+  report::Complain(absl::StrCat("--ncu: ", verdicts.status().message()));
+  return kExitUsage;
+}
+
 int Report(const Request& request) {
-  constexpr platform::Output kOut = platform::Output::kStandard;
-  std::set<int> statuses;
-  const auto [journals, complete] = FindJournals(request.paths);
-  if (!complete) statuses.insert(kExitUsage);
+  auto [journals, complete] = FindJournals(request.paths);
+  if (request.ncu) return complete ? ReportCommand(journals, request) : kExitUsage;
+  std::vector<Verdict> verdicts;
   for (const std::string& journal : journals) {
-    const absl::StatusOr<Verdict> verdict = JudgeJournal(journal);
-    if (!verdict.ok()) {
+    absl::StatusOr<Verdict> verdict = JudgeJournal(journal);
+    if (verdict.ok()) {
+      verdicts.push_back(std::move(*verdict));
+    } else {
       report::Complain(absl::StrCat("cannot read ", journal, ": ", verdict.status().message()));
-      statuses.insert(kExitUsage);
-      continue;
+      complete = false;
     }
-    if (verdict->answer != Answer::kSafe)
-      statuses.insert(verdict->answer == Answer::kUnsafe ? kExitUnsafe : kExitInconclusive);
-    if (request.format == "json") {
-      platform::Write(kOut, report::Json(*verdict));
-      continue;
-    }
-    if (journals.size() > 1)
-      platform::Write(kOut, absl::StrCat(&journal == journals.data() ? "" : "\n", "==> ",
-                                         report::ForTerminal(journal), "\n"));
-    platform::Write(kOut, report::FullText(*verdict, report::WantsColour(kOut)));
   }
-  for (const int status : {kExitUsage, kExitUnsafe, kExitInconclusive}) {
-    if (statuses.contains(status)) return status;
-  }
-  return kExitSafe;
+  const int status = Show(verdicts, request.format);
+  return complete ? status : kExitUsage;
 }
 
 }  // namespace
+
+int Show(const std::vector<Verdict>& verdicts, const std::string& format) {
+  constexpr platform::Output kOut = platform::Output::kStandard;
+  for (const Verdict& verdict : verdicts) {
+    if (format == "text" && verdicts.size() > 1) {
+      platform::Write(kOut, absl::StrCat(&verdict == verdicts.data() ? "" : "\n", "==> ",
+                                         report::ForTerminal(verdict.journal), "\n"));
+    }
+    platform::Write(kOut, format == "json" ? report::Json(verdict)
+                                           : report::FullText(verdict, report::WantsColour(kOut)));
+  }
+  if (std::ranges::count(verdicts, Answer::kUnsafe, &Verdict::answer) != 0) return kExitUnsafe;
+  return std::ranges::count(verdicts, Answer::kInconclusive, &Verdict::answer) != 0
+             ? kExitInconclusive
+             : kExitSafe;
+}
 
 void AddReport(CLI::App& app, int& status) {
   CLI::App* command = app.add_subcommand("report", "Print the verdict of a saved or live journal");
@@ -58,8 +76,9 @@ void AddReport(CLI::App& app, int& status) {
   command->add_option("--format", request->format, "How to print it")
       ->check(CLI::IsMember({"text", "json"}))
       ->capture_default_str();
-  command->footer(
-      "Exit status: 0 safe, 1 unsafe, 2 wrong usage or unreadable input, 3 inconclusive.");
+  command->add_option("--ncu", request->ncu, "Judge ncu with these options, given as one word")
+      ->type_name("OPTIONS");
+  command->footer(kStatusHelp);
   command->callback([request, &status] { status = Report(*request); });
 }
 

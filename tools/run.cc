@@ -1,185 +1,32 @@
-// `replaycheck run`: starts the program with the library injected, and makes sure of a verdict.
+// `replaycheck run`: runs a program once, for its verdict.
 #include <CLI/CLI.hpp>
-#include <chrono>
-#include <filesystem>
-#include <memory>
+#include <algorithm>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
-#include "common/journal/control.h"
-#include "common/options/options.h"
 #include "common/options/paths.h"
-#include "common/platform/child.h"
-#include "common/platform/files.h"
-#include "common/platform/process.h"
-#include "common/report/json.h"
-#include "common/report/sentences.h"
 #include "common/report/text.h"
 #include "common/verdict/analyser.h"
 #include "tools/commands.h"
+#include "tools/launch.h"
 
 namespace replaycheck::tools {
 namespace {
 
-namespace fs = std::filesystem;
-
-// As a shell and timeout(1) have them.
-constexpr int kExitTimedOut = 124;
-constexpr int kExitCannotRun = 126;
-constexpr int kExitNotFound = 127;
-
-struct Request {
-  bool fail_on_unsafe = false;
-  std::optional<Time> timeout;
-};
-
-// Where each recording process of the run stands.
-std::vector<journal::Standing> Standings(const std::string& index) {
-  std::vector<journal::Standing> standings;
-  for (const std::string& path : ReadIndex(index))
-    standings.push_back(journal::StandingOf(JournalPath(path)).value_or(journal::Standing()));
-  return standings;
+bool IsUnsafe(const std::string& verdict_path) {
+  const absl::StatusOr<Verdict> verdict = JudgeJournal(JournalPath(verdict_path));
+  if (!verdict.ok())
+    report::Complain("cannot read " + JournalPath(verdict_path) + " for --fail-on");
+  return verdict.ok() && verdict->answer == Answer::kUnsafe;
 }
 
-bool WindowsDone(const std::string& index) {
-  const std::vector<journal::Standing> standings = Standings(index);
-  return std::ranges::any_of(standings, &journal::Standing::window_done) &&
-         std::ranges::none_of(standings, &journal::Standing::live);
-}
-
-absl::Status Inject() {
-  const fs::path library = fs::path(platform::ExecutablePath()).parent_path().parent_path() /
-                           "lib" / "libreplaycheck.so";
-  if (std::error_code error; !fs::exists(library, error)) {
-    return absl::NotFoundError(
-        absl::StrCat("cannot find ", library.string(), ", which belongs beside this command"));
-  }
-  const std::string other =
-      platform::GetVariable("CUDA_INJECTION64_PATH").value_or(library.string());
-  if (fs::path(other).filename() != library.filename()) {
-    report::Complain(
-        absl::StrCat("CUDA_INJECTION64_PATH names ", other, ", which is left out of this run"));
-  }
-  platform::SetVariable("CUDA_INJECTION64_PATH", library.string());
-  if (!platform::GetVariable("NVTX_INJECTION64_PATH"))
-    platform::SetVariable("NVTX_INJECTION64_PATH", library.string());
-  return absl::OkStatus();
-}
-
-// The library writes nothing for a program that never starts CUDA.
-void PublishNothingSeen(const std::vector<std::string>& program, const platform::ChildResult& child,
-                        const Options& options) {
-  model::Model model;
-  model.Apply(RunStarted{.version = REPLAYCHECK_VERSION,
-                         .command = program,
-                         .pid = child.pid,
-                         .probe = options.probe});
-  model.Apply(RunEnded{});
-  report::Publish(Judge(model, {"no kernel was seen, as the program never started CUDA"}),
-                  ExpandOutput(options.output, child.pid).value_or(options.output), options.quiet);
-}
-
-// Writes the verdicts that killed processes could not, and says whether any process is unsafe.
-bool Conclude(const std::vector<std::string>& paths, const Options& options, bool need_answer) {
-  bool unsafe = false;
-  for (const std::string& path : paths) {
-    if (path.empty()) continue;
-    std::error_code error;
-    const bool written = fs::file_size(path, error) != 0 && !error;
-    if (written && !need_answer) continue;
-    const absl::StatusOr<Verdict> verdict = JudgeJournal(JournalPath(path));
-    if (!verdict.ok()) {
-      report::Complain(
-          absl::StrCat("cannot read ", JournalPath(path), ": ", verdict.status().message()));
-      continue;
-    }
-    if (!written && !verdict->run.ended) report::Publish(*verdict, path, options.quiet);
-    unsafe = unsafe || verdict->answer == Answer::kUnsafe;
-  }
-  return unsafe;
-}
-
-// Also says how the program ended, unless it did so by itself.
-int StatusOf(const std::string& name, const platform::ChildResult& child, bool timed_out) {
-  if (timed_out) {
-    report::Complain(name + " was ended, as it ran past --timeout");
-    return kExitTimedOut;
-  }
-  if (child.was_ended) return 0;
-  if (!child.signal.empty())
-    report::Complain(absl::StrCat(name, " was ended by a signal: ", child.signal));
-  if (child.leftovers != 0) {
-    report::Complain(absl::StrCat("ended ", report::Count(child.leftovers, "process", "processes"),
-                                  " that ", name, " left behind"));
-  }
-  return child.status;
-}
-
-int Run(const std::vector<std::string>& program, const Request& request) {
+int Run(const std::vector<std::string>& program, std::optional<Time> timeout, bool fail_on_unsafe) {
   if (program.empty()) {
     report::Complain("no program to run; usage: replaycheck [options] -- PROGRAM [ARGUMENT...]");
     return kExitUsage;
   }
-  // The library reports bad variables itself.
-  std::vector<std::string> problems;
-  const Options options = OptionsFromEnvironment(problems);
-  if (const absl::Status status = Inject(); !status.ok()) {
-    report::Complain(std::string(status.message()));
-    return kExitUsage;
-  }
-  const absl::StatusOr<std::string> index = platform::MakeTemporaryFile("replaycheck-index-");
-  const absl::Cleanup remove_index = [&] {
-    if (std::error_code error; index.ok()) fs::remove(*index, error);
-  };
-  if (index.ok()) {
-    platform::SetVariable(kIndexVariable, *index);
-  } else {
-    report::Complain(
-        absl::StrCat("cannot make a temporary file: ", index.status().message(),
-                     "; a process that is killed will leave a journal but no verdict"));
-  }
-
-  const auto start = std::chrono::steady_clock::now();
-  bool timed_out = false;
-  const auto should_end = [&] {
-    timed_out = request.timeout && std::chrono::steady_clock::now() - start >
-                                       std::chrono::nanoseconds(*request.timeout);
-    return timed_out || (options.end_after_window && WindowsDone(index.value_or("")));
-  };
-  const auto still_working = [&] {
-    return std::ranges::any_of(Standings(index.value_or("")), &journal::Standing::live);
-  };
-  const absl::StatusOr<platform::ChildResult> child =
-      platform::RunChild(program, {.should_end = should_end, .still_working = still_working});
-  if (!child.ok()) {
-    report::Complain(absl::StrCat("cannot run ", program[0], ": ", child.status().message()));
-    return absl::IsNotFound(child.status()) ? kExitNotFound : kExitCannotRun;
-  }
-  const int status = StatusOf(program[0], *child, timed_out);
-  if (!index.ok()) return status;
-  const std::vector<std::string> paths = ReadIndex(*index);
-  if (paths.empty()) PublishNothingSeen(program, *child, options);
-  const bool unsafe = Conclude(paths, options, request.fail_on_unsafe);
-  return status == 0 && request.fail_on_unsafe && unsafe ? kExitUnsafe : status;
-}
-
-// An option reaches the library as its variable.
-void AddOption(CLI::App& command, const OptionSpec& spec) {
-  const std::string help = absl::StrCat(spec.help, " [", spec.variable, "]");
-  if (spec.argument == nullptr) {
-    command.add_flag_callback(
-        spec.flag, [&spec] { platform::SetVariable(spec.variable, spec.switched); }, help);
-    return;
-  }
-  command
-      .add_option_function<std::string>(
-          spec.flag,
-          [&spec](const std::string& text) { platform::SetVariable(spec.variable, text); }, help)
-      ->type_name(spec.argument)
-      ->check([&spec](const std::string& text) {
-        Options ignored;
-        return std::string(spec.parse(text, ignored).message());
-      });
+  const Launched launched = Launch(program, timeout);
+  return launched.status == 0 && fail_on_unsafe && std::ranges::any_of(launched.verdicts, IsUnsafe)
+             ? kExitUnsafe
+             : launched.status;
 }
 
 }  // namespace
@@ -187,21 +34,13 @@ void AddOption(CLI::App& command, const OptionSpec& spec) {
 void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status) {
   CLI::App* command = app.add_subcommand("run", "Run a program once, and write its verdict");
   command->usage("replaycheck [run] [options] -- PROGRAM [ARGUMENT...]");
-  for (const OptionSpec& spec : OptionSpecs()) AddOption(*command, spec);
+  const auto timeout = AddLaunchOptions(*command);
   const CLI::Option* fail_on =
       command->add_option("--fail-on", "Exit with 1 if the program succeeds and is unsafe")
           ->type_name("WHAT")
           ->check(CLI::IsMember({"unsafe"}));
-  const CLI::Option* timeout =
-      command->add_option("--timeout", "End the program after this long, and exit with 124")
-          ->type_name("SECONDS")
-          ->check([](const std::string& text) {
-            return std::string(ParseSeconds(text).status().message());
-          });
   command->callback([&program, &status, fail_on, timeout] {
-    Request request{.fail_on_unsafe = fail_on->count() != 0};
-    if (timeout->count() != 0) request.timeout = *ParseSeconds(timeout->as<std::string>());
-    status = Run(program, request);
+    status = Run(program, *timeout, fail_on->count() != 0);
   });
 }
 

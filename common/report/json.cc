@@ -24,16 +24,24 @@ class Renderer {
   Value Document() const {
     Value modes;
     for (const Mode mode : kModes) modes[Name(mode)] = {{"outcome", Name(verdict_.outcomes[mode])}};
-    return {{"schema_version", kSchemaVersion},
-            {"verdict", Name(verdict_.answer)},
-            {"summary", Headline(verdict_)},
-            {"modes", modes},
-            {"findings", List(verdict_.findings)},
-            {"dependencies", List(verdict_.dependencies)},
-            {"kernels", List(verdict_.kernels)},
-            {"plan", List(verdict_.plan)},
-            {"coverage", Coverage()},
-            {"run", Run()}};
+    Value document = {{"schema_version", kSchemaVersion},
+                      {"verdict", Name(verdict_.answer)},
+                      {"summary", Headline(verdict_)},
+                      {"modes", modes},
+                      {"findings", List(verdict_.findings)},
+                      {"dependencies", List(verdict_.dependencies)},
+                      {"kernels", List(verdict_.kernels)},
+                      {"plan", List(verdict_.plan)},
+                      {"coverage", Coverage()},
+                      {"run", Run()}};
+    if (const std::optional<CommandVerdict>& command = verdict_.command) {
+      document["ncu"] = {{"argv", command->argv},
+                         {"mode", Name(command->mode)},
+                         {"outcome", Name(command->outcome)},
+                         {"selected", command->selected},
+                         {"not_modelled", command->not_modelled}};
+    }
+    return document;
   }
 
  private:

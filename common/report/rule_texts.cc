@@ -82,8 +82,20 @@ constexpr auto kTexts = std::to_array<RuleText>({
      .evidence = "The whole run was seen, with all its markers.",
      .way_out = "Add the two calls, or name an NVTX range with --nvtx --nvtx-include. The other "
                 "modes need no range."},
+    {.id = "filter-misses",
+     .what = "The filter of an ncu command selects no launch, or fewer than seem to be meant.",
+     .under_ncu = "ncu runs the program and leaves those launches out.",
+     .evidence = "Found by `check` and `report --ncu`, which follow ncu's filters through the "
+                 "recorded launches.",
+     .way_out = "Use the corrected command, or take a filter from `replaycheck kernels`."},
+    {.id = "nondeterministic-launches",
+     .what = "The program launches other kernels, or with other sizes, from one run to the next.",
+     .under_ncu = "Application replay cannot match the launches of its passes, and fails.",
+     .evidence = "Found by `check --runs N`, which compares the selected launches of the runs.",
+     .way_out = "Fix the program's seeds and tuning, filter that kernel out, or let "
+                "--app-replay-mode relaxed drop it."},
 });
-static_assert(kTexts.size() == Number(Rule::kRangeMissing) + 1);
+static_assert(kTexts.size() == Number(Rule::kNondeterministicLaunches) + 1);
 
 }  // namespace
 

@@ -91,6 +91,13 @@ std::string Where(SiteId site, const Verdict& verdict) {
 }
 
 std::string Headline(const Verdict& verdict) {
+  if (verdict.command && verdict.answer != Answer::kInconclusive) {
+    return StrCat("this command ",
+                  std::string(Pick(verdict.command->outcome, "works", "would profile nothing", "",
+                                   "would give a wrong result", "would hang", "would fail")));
+  }
+  if (verdict.command && !verdict.command->not_modelled.empty())
+    return "part of this command is not modelled";
   if (verdict.answer == Answer::kSafe) {
     return StrCat("nothing in ", Count(verdict.totals.launches, "launch", "launches"),
                   verdict.run.Windowed() ? " of the window" : "", " breaks under ncu");
@@ -108,6 +115,8 @@ std::string Headline(const Verdict& verdict) {
   if (verdict.totals.launches == 0)
     return verdict.run.Windowed() ? "no kernel was launched in the window"
                                   : "no kernel was launched";
+  if (verdict.command && Fails(verdict.outcomes[verdict.command->mode]))
+    return "it depends on whether these metrics take more than one pass";
   return "part of the run could not be judged";
 }
 
@@ -147,6 +156,22 @@ std::string Describe(const Finding& finding, const Verdict& verdict) {
       return "A host function is launched inside a profiler range.";
     case Rule::kRangeMissing:
       return RangeMissing(finding);
+    case Rule::kFilterMisses:
+      return std::string(Pick(
+          finding.miss, "No launch matches the filter.",
+          "ncu refuses an NVTX filter without --nvtx.",
+          "Other threads launch kernels while the range is open, and a pushed range belongs to one "
+          "thread.",
+          "The name of a push/pop range needs a slash after it.",
+          "The name of a start/end range must have no slash after it.",
+          "The range lies in an NVTX domain, which the filter must name.",
+          "After -k, ncu takes an equals sign as part of the name.",
+          "The name matches only with another --kernel-name-base.",
+          "Without regex:, the whole name must match.", "More launches are skipped than there are.",
+          "Profiling starts off, and no cudaProfilerStart comes before those launches.",
+          "Those launches come after a cudaProfilerStop."));
+    case Rule::kNondeterministicLaunches:
+      return StrCat("The launches of ", subject, " differ between runs.");
   }
   return "";
 }
@@ -200,6 +225,7 @@ std::string Describe(const Gap& gap, const Verdict& verdict) {
 }
 
 std::string Describe(const PlanStep& step) {
+  if (step.as_given) return step.corrected ? "Corrected" : "Run it as it is";
   if (step.needs_markers) {
     return "Put cudaProfilerStart() before that work and cudaProfilerStop() after all of it, then "
            "run";

@@ -32,6 +32,14 @@ class Page {
     const std::string_view style = Pick(verdict_.answer, kGreen, kRed, kYellow);
     Line("replaycheck: " + Paint(Name(verdict_.answer), style) + ": " +
          ForTerminal(Headline(verdict_)));
+    if (const std::optional<CommandVerdict>& command = verdict_.command) {
+      if (command->mode < Mode::kRange)
+        Line(StrCat("  It selects ", command->not_modelled.empty() ? "" : "about ",
+                    command->selected, " of ",
+                    Count(verdict_.totals.launches, "launch.", "launches.")));
+      for (const std::string& part : command->not_modelled)
+        Line("  Not modelled: " + ForTerminal(part));
+    }
     if (verdict_.totals.launches != 0) Line("  " + Modes(verdict_.outcomes, false));
     for (const PlanStep& step : verdict_.plan)
       Line("  " + Describe(step) + ":  " + Paint(ForShell(step.argv), kBold));

@@ -55,6 +55,24 @@ enum class Rule : uint8_t {
   kRangeUnsupportedApi,
   kRangeRepeatsHostFunc,
   kRangeMissing,
+  kFilterMisses,
+  kNondeterministicLaunches,
+};
+
+// Why a filter selects too little.
+enum class Miss : uint8_t {
+  kUnknown,
+  kNoNvtxOption,
+  kOtherThread,
+  kSlash,
+  kNoSlash,
+  kDomain,
+  kEqualsSign,
+  kNameBase,
+  kPartOfName,
+  kSkip,
+  kNotStarted,
+  kStopped
 };
 
 enum class Role : uint8_t { kWaiter, kWriter, kReader, kSignaller, kLaunched, kCaller, kMarker };
@@ -98,6 +116,7 @@ struct Finding {
   std::string call;
   // An NVTX range that holds the whole dependency, and so could serve as ncu's range.
   std::optional<NvtxName> enclosing;
+  Miss miss = Miss::kUnknown;
   uint64_t count = 1;
 };
 

@@ -151,11 +151,11 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
 }
 
 void Analyser::Follow(std::string_view journal) {
-  reader_.Follow(journal, [this](const Event& event) { model_.Apply(event); });
+  reader_.Follow(journal, [this](const Event& event) { Apply(event); });
 }
 
 void Analyser::Finish(std::string_view journal) {
-  reader_.Finish(journal, [this](const Event& event) { model_.Apply(event); });
+  reader_.Finish(journal, [this](const Event& event) { Apply(event); });
 }
 
 Verdict Analyser::Judge() const {
@@ -166,14 +166,16 @@ Verdict Analyser::Judge() const {
   return replaycheck::Judge(model_, lost);
 }
 
-absl::StatusOr<Verdict> JudgeJournal(const std::string& path) {
+absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer) {
   const auto file = platform::MappedFile::Open(path);
   if (!file.ok()) return file.status();
   if (absl::Status status = journal::Reader::CheckHeader((*file)->bytes()); !status.ok())
     return status;
-  Analyser analyser;
+  Analyser analyser(std::move(observer));
   analyser.Finish((*file)->bytes());
-  return analyser.Judge();
+  Verdict verdict = analyser.Judge();
+  verdict.journal = path;
+  return verdict;
 }
 
 std::vector<SiteId> UnlocatedSites(const Verdict& verdict) {

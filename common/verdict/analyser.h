@@ -1,6 +1,8 @@
 // The one way from a journal to a verdict, for the library as it runs and for a saved file alike.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +14,13 @@
 
 namespace replaycheck {
 
+// Sees each event before the model, and may say of a launch whether ncu would profile it.
+using Observer = std::function<std::optional<bool>(const Event&)>;
+
 class Analyser {
  public:
+  explicit Analyser(Observer observer = nullptr) : observer_(std::move(observer)) {}
+
   // As in journal::Reader.
   void Follow(std::string_view journal);
   void Finish(std::string_view journal);
@@ -24,6 +31,11 @@ class Analyser {
   Verdict Judge() const;
 
  private:
+  void Apply(const Event& event) {
+    model_.Apply(event, observer_ ? observer_(event) : std::nullopt);
+  }
+
+  Observer observer_;
   journal::Reader reader_;
   model::Model model_;
 };
@@ -31,7 +43,7 @@ class Analyser {
 Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lost = {});
 
 // Fails if the file is no journal at all. A damaged one is judged as far as it can be read.
-absl::StatusOr<Verdict> JudgeJournal(const std::string& path);
+absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer = nullptr);
 
 // The call sites that the verdict refers to and has no location for.
 std::vector<SiteId> UnlocatedSites(const Verdict& verdict);

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <set>
-#include <string_view>
+
+#include "common/ncu/nvtx_name.h"
 
 namespace replaycheck {
 namespace {
@@ -23,16 +24,8 @@ std::vector<std::string> OptionsOf(Mode mode) {
 }
 
 std::string NvtxExpression(const NvtxName& range) {
-  const auto quoted = [](const std::string& text) {
-    std::string out;
-    for (const char c : text) {
-      if (std::string_view("@,[]/*+\\").find(c) != std::string_view::npos) out += '\\';
-      out += c;
-    }
-    return out;
-  };
-  return (range.domain.empty() ? "" : quoted(range.domain) + "@") + quoted(range.name) +
-         (range.push_pop ? "/" : "");
+  return (range.domain.empty() ? "" : ncu::QuoteNvtx(range.domain) + "@") +
+         ncu::QuoteNvtx(range.name) + (range.push_pop ? "/" : "");
 }
 
 // A verdict on a window says nothing of the launches outside it, so the command leaves them out.

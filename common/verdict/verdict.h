@@ -25,11 +25,25 @@ struct PlanStep {
   std::vector<std::string> argv;
   // It works only once cudaProfilerStart and cudaProfilerStop surround the dependency.
   bool needs_markers = false;
+  // It is the user's own command, or that with its filter mended.
+  bool as_given = false;
+  bool corrected = false;
+};
+
+// What becomes of the user's own ncu command.
+struct CommandVerdict {
+  std::vector<std::string> argv;
+  Mode mode = Mode::kKernel;
+  Outcome outcome = Outcome::kUnknown;
+  uint64_t selected = 0;
+  std::vector<std::string> not_modelled;
 };
 
 struct Verdict {
   Answer answer = Answer::kInconclusive;
   Outcomes outcomes;
+  // Where set, the answer is about this command, and the outcomes are those under its filter.
+  std::optional<CommandVerdict> command;
   // The gravest first.
   std::vector<Finding> findings;
   std::vector<Gap> gaps;
@@ -46,6 +60,8 @@ struct Verdict {
   uint32_t profiler_ranges = 0;
   bool launches_in_range = false;
   std::map<SiteId, SiteLocated> sites;
+  // The file that it was read from, if any.
+  std::string journal;
 };
 
 }  // namespace replaycheck

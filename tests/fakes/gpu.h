@@ -36,7 +36,9 @@ inline std::atomic_ref<int> Word(uint64_t address, uint64_t index = 0) {
 class Queue {
  public:
   Queue() {
-    std::thread([this] { Serve(); }).detach();
+    std::thread thread([this] { Serve(); });
+    pthread_setname_np(thread.native_handle(), "cuda-EvtHandlr");
+    thread.detach();
   }
 
   void Push(std::function<void()> work) {
@@ -55,7 +57,6 @@ class Queue {
 
  private:
   void Serve() {
-    pthread_setname_np(pthread_self(), "cuda-EvtHandlr");
     std::unique_lock lock(mutex_);
     while (true) {
       changed_.wait(lock, [&] { return !work_.empty(); });

@@ -90,6 +90,12 @@ bool DestroyAfterFunction() {
   return Run("plain");
 }
 
+bool GridByProcess() {
+  const uint64_t out = DeviceWords();
+  Launch("runs_timer", nullptr, {out, 0}, getpid());
+  return Finish(out);
+}
+
 bool ChangeFolder() { return Run("plain") && chdir("/") == 0; }
 
 }  // namespace
@@ -108,6 +114,7 @@ Scenarios Lifetimes() {
           {"killed_after_hazard", Killed<true>},
           {"wait_for_signal", WaitForSignal},
           {"destroy_after_function", DestroyAfterFunction},
+          {"grid_by_process", GridByProcess},
           {"change_folder", ChangeFolder}};
 }
 

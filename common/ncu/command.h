@@ -1,0 +1,42 @@
+// An ncu command line, in any spelling that ncu accepts.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace replaycheck::ncu {
+
+// What an option bears on.
+enum class Bearing : uint8_t { kNothing, kFilter, kReplay, kNotModelled };
+
+struct Option {
+  // In full, without dashes.
+  std::string name;
+  std::optional<std::string> value;
+  Bearing bearing = Bearing::kNothing;
+};
+
+struct Command {
+  // `words` follow "ncu". They end with the program and its arguments, if there is one.
+  static absl::StatusOr<Command> Parse(std::vector<std::string> words);
+
+  bool Has(std::string_view name) const;
+  std::string Get(std::string_view name, const std::string& otherwise = "") const;
+  std::vector<std::string> All(std::string_view name) const;
+
+  Command Without(std::string_view name) const;
+  Command With(std::string_view name, std::optional<std::string> value = std::nullopt) const;
+  std::vector<std::string> OptionWords() const;
+
+  std::vector<Option> options;
+  std::vector<std::string> program;
+};
+
+// Splits text into words as a shell does, but expands nothing.
+absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view text);
+
+}  // namespace replaycheck::ncu

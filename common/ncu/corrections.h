@@ -1,0 +1,21 @@
+// The commands that a user may have meant, where a filter selects too little.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/ncu/command.h"
+#include "common/types/findings.h"
+
+namespace replaycheck::ncu {
+
+struct Correction {
+  Miss miss = Miss::kUnknown;
+  Command command;
+};
+
+// The smallest changes come first. `domains` are the run's NVTX domains.
+std::vector<Correction> Corrections(const Command& command, const std::set<std::string>& domains);
+
+}  // namespace replaycheck::ncu

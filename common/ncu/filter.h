@@ -1,0 +1,54 @@
+// What an ncu command asks for: its filters, checked as ncu checks them, and its replay mode.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/ncu/command.h"
+#include "common/ncu/nvtx_filter.h"
+#include "common/types/findings.h"
+
+namespace replaycheck::ncu {
+
+struct Filter {
+  // Fails where ncu would refuse the command.
+  static absl::StatusOr<Filter> From(const Command& command);
+
+  // The part of a kernel's name that the filter looks at.
+  std::string BaseName(const std::string& symbol) const;
+  bool MatchesKernel(const std::string& symbol) const;
+
+  Mode mode = Mode::kKernel;
+  // How many passes its metrics take is not known.
+  bool may_be_one_pass = false;
+  // These are left out, so more may be selected than ncu would select.
+  std::vector<std::string> not_modelled;
+
+  std::string name_base;
+  std::optional<Pattern> kernel;
+  std::optional<Pattern> invocation;
+  std::set<uint32_t> devices;
+  bool per_device = false;
+  bool per_configuration = false;
+  uint64_t skip_before_match = 0;
+  uint64_t skip = 0;
+  uint64_t count = ~uint64_t{0};
+  bool from_start = true;
+  bool honours_markers = true;
+
+  std::vector<NvtxFilter> includes;
+  std::vector<NvtxFilter> excludes;
+  bool process_scope = false;
+  // From --range-filter.
+  std::optional<Pattern> profiler_instance;
+  std::optional<Pattern> nvtx_instance;
+  bool numbered_in_profiler_range = false;
+};
+
+// A function's name without its namespace, template arguments and parameters.
+std::string FunctionName(const std::string& symbol);
+
+}  // namespace replaycheck::ncu

@@ -1,0 +1,49 @@
+// One value of --nvtx-include or --nvtx-exclude, and the patterns that ncu's filters are made of.
+#pragma once
+
+#include <optional>
+#include <regex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace replaycheck::ncu {
+
+// A whole name, or a regular expression for part of one.
+struct Pattern {
+  static absl::StatusOr<Pattern> Make(const std::string& text, bool is_regex);
+  bool Matches(const std::string& name) const {
+    return regex ? std::regex_search(name, *regex) : name == text;
+  }
+
+  std::string text;
+  std::optional<std::regex> regex;
+};
+
+class NvtxFilter {
+ public:
+  static absl::StatusOr<NvtxFilter> Parse(std::string text);
+
+  bool push_pop() const { return push_pop_; }
+  // The default domain has no name.
+  bool InDomain(const std::string& domain) const {
+    return domain_ ? domain_->Matches(domain) : domain.empty();
+  }
+  // `open` is one domain's ranges of this filter's kind, oldest first.
+  bool Matches(std::span<const std::string> open) const;
+
+ private:
+  struct Step {
+    enum class Kind : uint8_t { kName, kAnyOne, kAnyNumber };
+    Kind kind = Kind::kName;
+    Pattern name;
+  };
+
+  std::optional<Pattern> domain_;
+  std::vector<Step> steps_;
+  bool push_pop_ = false;
+};
+
+}  // namespace replaycheck::ncu

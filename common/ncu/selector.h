@@ -1,0 +1,83 @@
+// Goes through a run's events, and picks the launches that ncu would profile. tests/ncu/filters.tsv
+// has the real ncu's answers.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "common/ncu/filter.h"
+#include "common/types/events.h"
+
+namespace replaycheck::ncu {
+
+class Selector {
+ public:
+  // Is told each selected kernel launch, with the kernel's symbol.
+  using Listener = std::function<void(const std::string&, const Action&)>;
+
+  explicit Selector(Filter filter, Listener listener = nullptr)
+      : filter_(std::move(filter)), listener_(std::move(listener)), active_(filter_.from_start) {}
+
+  // Whether it is a launch of which ncu profiles a kernel.
+  bool Apply(const Event& event);
+  uint64_t selected() const { return selected_; }
+
+ private:
+  struct Kernel {
+    std::string symbol;
+    std::string name;
+    bool matches = false;
+  };
+  // One domain's open ranges: a thread's pushed ones, or the started ones.
+  struct Ranges {
+    std::vector<std::string> names;
+    std::vector<RangeId> ids;
+    // For --range-filter: the number of the instance that each began, or zero.
+    std::vector<uint64_t> instances;
+  };
+  using RangesKey = std::tuple<bool, ThreadId, std::string>;
+  using Configuration =
+      std::tuple<std::string, std::array<uint32_t, 3>, std::array<uint32_t, 3>, uint32_t>;
+
+  void On(const auto& /*other*/) {}
+  void On(const ContextSeen& event) { context_devices_[event.id] = event.device; }
+  void On(const StreamSeen& event) { stream_devices_[event.id] = context_devices_[event.context]; }
+  void On(const KernelSeen& event);
+  void On(const GraphSeen& event) { graphs_.erase(event.id); }
+  void On(const GraphDestroyed& event) { graphs_.erase(event.id); }
+  void On(const GraphNodeSeen& event) { graphs_[event.graph][event.index] = event.action; }
+  void On(const RangeOpened& event);
+  void On(const RangeClosed& event);
+  void On(const WorkIssued& event);
+
+  ThreadId Scope(ThreadId thread) const { return filter_.process_scope ? ThreadId{} : thread; }
+  RangesKey KeyOf(const auto& event) const {
+    const bool pushed = event.id == RangeId{};
+    return {pushed, pushed ? Scope(event.thread) : ThreadId{}, event.domain};
+  }
+  bool AnyMatches(const std::vector<NvtxFilter>& filters, ThreadId thread) const;
+  bool InRanges(ThreadId thread) const;
+  void Offer(const Action& action, uint32_t device);
+
+  Filter filter_;
+  Listener listener_;
+  bool active_;
+  bool in_profiler_range_ = false;
+  uint64_t profiler_ranges_ = 0;
+  uint64_t nvtx_instances_ = 0;
+  uint64_t offered_ = 0;
+  uint64_t selected_ = 0;
+  std::map<ContextId, uint32_t> context_devices_;
+  std::map<StreamId, uint32_t> stream_devices_;
+  std::map<KernelId, Kernel> kernels_;
+  std::map<GraphId, std::map<uint32_t, Action>> graphs_;
+  std::map<RangesKey, Ranges> ranges_;
+  std::map<Configuration, uint64_t> invocations_;
+  std::map<std::pair<uint32_t, Configuration>, uint64_t> matched_;
+};
+
+}  // namespace replaycheck::ncu

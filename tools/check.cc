@@ -1,0 +1,88 @@
+// `replaycheck check`: runs the program of an ncu command without ncu, and judges that command.
+#include "common/verdict/check.h"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "common/ncu/filter.h"
+#include "common/options/paths.h"
+#include "common/platform/process.h"
+#include "common/report/json.h"
+#include "common/report/text.h"
+#include "tools/commands.h"
+#include "tools/launch.h"
+
+namespace replaycheck::tools {
+namespace {
+
+int Usage(const std::string& message) {
+  report::Complain(message);
+  return kExitUsage;
+}
+
+// A path without %p would be the same for each run.
+void ChooseOutput(const std::string& pattern, uint32_t run) {
+  if (run > 1 && ExpandOutput(pattern, 1) == ExpandOutput(pattern, 2))
+    platform::SetVariable("REPLAYCHECK_OUTPUT", WithProcessId(pattern, run));
+}
+
+int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Time> timeout) {
+  if (words.empty() || !std::filesystem::path(words[0]).filename().string().starts_with("ncu")) {
+    return Usage("usage: replaycheck check [options] ncu [NCU OPTION...] PROGRAM [ARGUMENT...]");
+  }
+  const absl::StatusOr<ncu::Command> command =
+      ncu::Command::Parse({words.begin() + 1, words.end()});
+  const absl::Status status =
+      command.ok() ? ncu::Filter::From(*command).status() : command.status();
+  if (!status.ok()) return Usage(absl::StrCat("ncu would refuse this: ", status.message()));
+  if (command->program.empty()) return Usage("the ncu command has no program");
+
+  platform::SetVariable("REPLAYCHECK_QUIET", "1");
+  std::vector<std::string> problems;
+  const std::string pattern = OptionsFromEnvironment(problems).output;
+  std::vector<RecordedRun> recorded;
+  std::map<std::string, std::string> verdict_beside;
+  for (uint32_t run = 1; run <= runs; ++run) {
+    ChooseOutput(pattern, run);
+    const Launched launched = Launch(command->program, timeout);
+    if (!launched.pid) return kExitUsage;
+    if (launched.status != 0)
+      report::Complain(absl::StrCat(command->program[0], " ends with status ", launched.status,
+                                    " even without ncu"));
+    recorded.push_back({.root = launched.pid});
+    for (const std::string& path : launched.verdicts) {
+      recorded.back().journals.push_back(JournalPath(path));
+      verdict_beside[JournalPath(path)] = path;
+    }
+  }
+  absl::StatusOr<std::vector<Verdict>> verdicts = JudgeCommand(*command, recorded);
+  if (!verdicts.ok()) return Usage(std::string(verdicts.status().message()));
+  if (verdicts->empty()) {
+    report::Complain("inconclusive: no kernel was seen");
+    return kExitInconclusive;
+  }
+  for (Verdict& verdict : *verdicts) {
+    verdict.command->argv[0] = words[0];
+    for (PlanStep& step : verdict.plan) step.argv[0] = words[0];
+    report::Publish(verdict, verdict_beside[verdict.journal], /*quiet=*/true);
+  }
+  return Show(*verdicts, "text");
+}
+
+}  // namespace
+
+void AddCheck(CLI::App& app, const std::vector<std::string>& words, int& status) {
+  CLI::App* command = app.add_subcommand(
+      "check", "Run an ncu command's program without ncu, and judge that command");
+  command->usage("replaycheck check [options] ncu [NCU OPTION...] PROGRAM [ARGUMENT...]");
+  const auto timeout = AddLaunchOptions(*command);
+  const auto runs = std::make_shared<uint32_t>(1);
+  command->add_option("--runs", *runs, "Run it this often, to see whether its launches differ")
+      ->check(CLI::Range(1, 100));
+  command->footer(kStatusHelp);
+  command->callback([&words, &status, runs, timeout] { status = Check(words, *runs, *timeout); });
+}
+
+}  // namespace replaycheck::tools

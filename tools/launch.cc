@@ -1,0 +1,185 @@
+#include "tools/launch.h"
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "common/journal/control.h"
+#include "common/options/options.h"
+#include "common/options/paths.h"
+#include "common/platform/child.h"
+#include "common/platform/files.h"
+#include "common/platform/process.h"
+#include "common/report/json.h"
+#include "common/report/sentences.h"
+#include "common/report/text.h"
+#include "common/verdict/analyser.h"
+#include "tools/commands.h"
+
+namespace replaycheck::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As a shell and timeout(1) have them.
+constexpr int kExitTimedOut = 124;
+constexpr int kExitCannotRun = 126;
+constexpr int kExitNotFound = 127;
+
+// Where each recording process of the run stands.
+std::vector<journal::Standing> Standings(const std::string& index) {
+  std::vector<journal::Standing> standings;
+  for (const std::string& path : ReadIndex(index))
+    standings.push_back(journal::StandingOf(JournalPath(path)).value_or(journal::Standing()));
+  return standings;
+}
+
+bool WindowsDone(const std::string& index) {
+  const std::vector<journal::Standing> standings = Standings(index);
+  return std::ranges::any_of(standings, &journal::Standing::window_done) &&
+         std::ranges::none_of(standings, &journal::Standing::live);
+}
+
+absl::Status Inject() {
+  const fs::path library = fs::path(platform::ExecutablePath()).parent_path().parent_path() /
+                           "lib" / "libreplaycheck.so";
+  if (std::error_code error; !fs::exists(library, error)) {
+    return absl::NotFoundError(
+        absl::StrCat("cannot find ", library.string(), ", which belongs beside this command"));
+  }
+  const std::string other =
+      platform::GetVariable("CUDA_INJECTION64_PATH").value_or(library.string());
+  if (fs::path(other).filename() != library.filename()) {
+    report::Complain(
+        absl::StrCat("CUDA_INJECTION64_PATH names ", other, ", which is left out of this run"));
+  }
+  platform::SetVariable("CUDA_INJECTION64_PATH", library.string());
+  if (!platform::GetVariable("NVTX_INJECTION64_PATH"))
+    platform::SetVariable("NVTX_INJECTION64_PATH", library.string());
+  return absl::OkStatus();
+}
+
+// The library writes nothing for a program that never starts CUDA.
+void PublishNothingSeen(const std::vector<std::string>& program, const platform::ChildResult& child,
+                        const Options& options) {
+  model::Model model;
+  model.Apply(RunStarted{.version = REPLAYCHECK_VERSION,
+                         .command = program,
+                         .pid = child.pid,
+                         .probe = options.probe});
+  model.Apply(RunEnded{});
+  report::Publish(Judge(model, {"no kernel was seen, as the program never started CUDA"}),
+                  ExpandOutput(options.output, child.pid).value_or(options.output), options.quiet);
+}
+
+// A process that was killed could not write its own.
+void WriteMissingVerdict(const std::string& path, const Options& options) {
+  if (std::error_code error; fs::file_size(path, error) != 0 && !error) return;
+  const absl::StatusOr<Verdict> verdict = JudgeJournal(JournalPath(path));
+  if (!verdict.ok()) {
+    report::Complain(
+        absl::StrCat("cannot read ", JournalPath(path), ": ", verdict.status().message()));
+  } else if (!verdict->run.ended) {
+    report::Publish(*verdict, path, options.quiet);
+  }
+}
+
+// Also says how the program ended, unless it did so by itself.
+int StatusOf(const std::string& name, const platform::ChildResult& child, bool timed_out) {
+  if (timed_out) {
+    report::Complain(name + " was ended, as it ran past --timeout");
+    return kExitTimedOut;
+  }
+  if (child.was_ended) return 0;
+  if (!child.signal.empty())
+    report::Complain(absl::StrCat(name, " was ended by a signal: ", child.signal));
+  if (child.leftovers != 0) {
+    report::Complain(absl::StrCat("ended ", report::Count(child.leftovers, "process", "processes"),
+                                  " that ", name, " left behind"));
+  }
+  return child.status;
+}
+
+// An option reaches the library as its variable.
+void AddOption(CLI::App& command, const OptionSpec& spec) {
+  const std::string help = absl::StrCat(spec.help, " [", spec.variable, "]");
+  if (spec.argument == nullptr) {
+    command.add_flag_callback(
+        spec.flag, [&spec] { platform::SetVariable(spec.variable, spec.switched); }, help);
+    return;
+  }
+  command
+      .add_option_function<std::string>(
+          spec.flag,
+          [&spec](const std::string& text) { platform::SetVariable(spec.variable, text); }, help)
+      ->type_name(spec.argument)
+      ->check([&spec](const std::string& text) {
+        Options ignored;
+        return std::string(spec.parse(text, ignored).message());
+      });
+}
+
+}  // namespace
+
+Launched Launch(const std::vector<std::string>& program, std::optional<Time> timeout) {
+  // The library reports bad variables itself.
+  std::vector<std::string> problems;
+  const Options options = OptionsFromEnvironment(problems);
+  if (const absl::Status status = Inject(); !status.ok()) {
+    report::Complain(std::string(status.message()));
+    return {.status = kExitUsage};
+  }
+  const absl::StatusOr<std::string> index = platform::MakeTemporaryFile("replaycheck-index-");
+  const absl::Cleanup remove_index = [&] {
+    if (std::error_code error; index.ok()) fs::remove(*index, error);
+  };
+  if (index.ok()) {
+    platform::SetVariable(kIndexVariable, *index);
+  } else {
+    report::Complain(
+        absl::StrCat("cannot make a temporary file: ", index.status().message(),
+                     "; a process that is killed will leave a journal but no verdict"));
+  }
+
+  const auto start = std::chrono::steady_clock::now();
+  bool timed_out = false;
+  const auto should_end = [&] {
+    timed_out =
+        timeout && std::chrono::steady_clock::now() - start > std::chrono::nanoseconds(*timeout);
+    return timed_out || (options.end_after_window && WindowsDone(index.value_or("")));
+  };
+  const auto still_working = [&] {
+    return std::ranges::any_of(Standings(index.value_or("")), &journal::Standing::live);
+  };
+  const absl::StatusOr<platform::ChildResult> child =
+      platform::RunChild(program, {.should_end = should_end, .still_working = still_working});
+  if (!child.ok()) {
+    report::Complain(absl::StrCat("cannot run ", program[0], ": ", child.status().message()));
+    return {.status = absl::IsNotFound(child.status()) ? kExitNotFound : kExitCannotRun};
+  }
+  Launched launched{.pid = child->pid, .status = StatusOf(program[0], *child, timed_out)};
+  if (!index.ok()) return launched;
+  launched.verdicts = ReadIndex(*index);
+  if (launched.verdicts.empty()) PublishNothingSeen(program, *child, options);
+  std::erase(launched.verdicts, "");
+  for (const std::string& path : launched.verdicts) WriteMissingVerdict(path, options);
+  return launched;
+}
+
+std::shared_ptr<std::optional<Time>> AddLaunchOptions(CLI::App& command) {
+  for (const OptionSpec& spec : OptionSpecs()) AddOption(command, spec);
+  auto timeout = std::make_shared<std::optional<Time>>();
+  command
+      .add_option_function<std::string>(
+          "--timeout", [timeout](const std::string& text) { *timeout = *ParseSeconds(text); },
+          "End the program after this long")
+      ->type_name("SECONDS")
+      ->check([](const std::string& text) {
+        return std::string(ParseSeconds(text).status().message());
+      });
+  return timeout;
+}
+
+}  // namespace replaycheck::tools
