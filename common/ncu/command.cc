@@ -66,10 +66,10 @@ absl::StatusOr<Spec> Find(std::string_view start) {
     for (std::string name : std::vector<std::string>(absl::StrSplit(names, ' '))) {
       const char mark = name.back();
       if (mark == '=' || mark == '+') name.pop_back();
-      const Spec spec{.name = name,
-                      .bearing = bearing,
-                      .takes_value = mark == '=' || mark == '+',
-                      .repeats = mark == '+'};
+      Spec spec{.name = name,
+                .bearing = bearing,
+                .takes_value = mark == '=' || mark == '+',
+                .repeats = mark == '+'};
       if (name == start) return spec;
       if (name.starts_with(start)) fits.push_back(spec);
     }

@@ -19,7 +19,7 @@ struct RecordedRun {
 
 // Gives a verdict for each process of the first run in which the command selects a launch, or for
 // its busiest process if there is none. Further runs are compared with the first.
-absl::StatusOr<std::vector<Verdict>> JudgeCommand(const ncu::Command& command,
+absl::StatusOr<std::vector<Verdict>> JudgeCommand(const ncu::Command& given,
                                                   const std::vector<RecordedRun>& runs);
 
 }  // namespace replaycheck
