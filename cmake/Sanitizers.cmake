@@ -7,14 +7,8 @@ elseif(REPLAYCHECK_SANITIZE)
 endif()
 if(REPLAYCHECK_SANITIZE)
   add_compile_options(${sanitize} -gline-tables-only)
+  # Unoptimised code spends most of its compile time on the templates that all files share.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 30)
   add_link_options(${sanitize} "LINKER:-rpath,${CMAKE_PREFIX_PATH}/lib")
 endif()
-
-# Unoptimised code spends most of its compile time on these headers.
-function(replaycheck_precompile target)
-  if(REPLAYCHECK_SANITIZE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <filesystem> <future> <map> <set> ${ARGN}
-      <absl/container/btree_map.h> <absl/container/flat_hash_map.h> <absl/status/statusor.h>
-      "${PROJECT_SOURCE_DIR}/common/model/model.h")
-  endif()
-endfunction()

@@ -59,4 +59,3 @@ target_link_libraries(replaycheck_common
          absl::function_ref absl::inlined_vector absl::node_hash_map absl::statusor absl::str_format
          absl::strings Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE nlohmann_json::nlohmann_json replaycheck_backtrace)
-replaycheck_precompile(replaycheck_common)

@@ -28,5 +28,4 @@ target_link_options(replaycheck_inject PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete")
 set_target_properties(replaycheck_inject PROPERTIES
   OUTPUT_NAME replaycheck LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
-replaycheck_precompile(replaycheck_inject <cupti.h>)
 replaycheck_seal(replaycheck_inject)

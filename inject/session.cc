@@ -31,7 +31,7 @@ using std::chrono::milliseconds;
 
 constexpr std::chrono::seconds kFlushPatience{2};
 constexpr std::chrono::seconds kFinishPatience{10};
-constexpr milliseconds kPause{20};
+constexpr milliseconds kTick{20};
 // After a window: for its last work to run, and at most for its stalls to end.
 constexpr milliseconds kShortGrace{100};
 constexpr milliseconds kLongGrace{3000};
@@ -152,7 +152,7 @@ void Session::Start(NvtxReach nvtx) {
 void Session::Keep() try {
   own_calls = true;
   Window& window = recorder_->window;
-  for (; !window.closed(); std::this_thread::sleep_for(kPause)) {
+  for (; !window.closed(); std::this_thread::sleep_for(kTick)) {
     const std::scoped_lock lock(finishing_);
     if (finished_) return;
     const journal::Request request = journal::Pending(journal_->file());

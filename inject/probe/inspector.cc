@@ -15,7 +15,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kAnswerPatience{50};
 constexpr milliseconds kCopyPatience{20};
 constexpr milliseconds kPreparePatience{250};
-constexpr size_t kBufferSize = 4096;
+constexpr size_t kLargestRead = 4096;
 
 }  // namespace
 
@@ -81,7 +81,7 @@ void Inspector::Prepare(const Context& context) {
         Reader reader;
         if (Enter(context) &&
             driver_.stream_create(&reader.stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
-            driver_.mem_host_alloc(&reader.buffer, kBufferSize, 0) == CUDA_SUCCESS) {
+            driver_.mem_host_alloc(&reader.buffer, kLargestRead, 0) == CUDA_SUCCESS) {
           readers_[&context] = reader;
         }
       },
@@ -118,7 +118,7 @@ std::vector<StreamState> Inspector::Query(const std::vector<Stream*>& streams) {
 std::optional<std::string> Inspector::ReadDevice(const Context& context, Address address,
                                                  size_t size) {
   const auto found = readers_.find(&context);
-  if (found == readers_.end() || size > kBufferSize || !Enter(context)) return std::nullopt;
+  if (found == readers_.end() || size > kLargestRead || !Enter(context)) return std::nullopt;
   const Reader& reader = found->second;
   CUdeviceptr base = 0;
   size_t length = 0;

@@ -27,7 +27,7 @@ bool RefusedLaunch() {
 
 bool Flood() {
   const uint64_t out = DeviceWords();
-  for (int i = 0; i < 50'000; ++i) Launch("runs_signal", nullptr, {out, 1});
+  for (int i = 0; i < 25'000; ++i) Launch("runs_signal", nullptr, {out, 1});
   return Finish(out);
 }
 

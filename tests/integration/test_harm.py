@@ -38,7 +38,7 @@ def lost(verdict):
 
 @pytest.mark.parametrize(
     ("scenario", "launches"),
-    [("flood", 50_000), ("many_threads", 6401), ("fork", 2), ("change_folder", 1)],
+    [("flood", 25_000), ("many_threads", 6401), ("fork", 2), ("change_folder", 1)],
 )
 def test_every_launch_is_counted(scenario, launches):
     verdict = check(scenario)

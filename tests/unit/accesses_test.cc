@@ -7,7 +7,7 @@
 namespace replaycheck::model {
 namespace {
 
-constexpr uint32_t kStreams = 4;
+constexpr uint32_t kStreamCount = 4;
 
 // Random kernels, events and syncs. Each launch is a kernel of its own, so no pairs are grouped.
 TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the same word") {
@@ -18,8 +18,8 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
   const Memory memory;
   Pairs pairs;
   Accesses accesses(order, memory, pairs);
-  for (uint32_t id = 1; id <= kStreams; ++id) order.On(StreamSeen{.id = StreamId{id}});
-  const auto any_stream = [&] { return static_cast<StreamId>(1 + (random() % kStreams)); };
+  for (uint32_t id = 1; id <= kStreamCount; ++id) order.On(StreamSeen{.id = StreamId{id}});
+  const auto any_stream = [&] { return static_cast<StreamId>(1 + (random() % kStreamCount)); };
 
   std::vector<WorkPtr> issued;
   StreamId stream = any_stream();
