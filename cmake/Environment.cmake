@@ -34,7 +34,7 @@ if(REPLAYCHECK_CONDA)
     message(STATUS "Installing the pinned packages into ${REPLAYCHECK_ENV}")
     file(REMOVE_RECURSE "${REPLAYCHECK_ENV}")
     execute_process(
-      COMMAND "${REPLAYCHECK_CONDA_TOOL}" create --yes --quiet --prefix "${REPLAYCHECK_ENV}"
+      COMMAND "${REPLAYCHECK_CONDA_TOOL}" create --yes --prefix "${REPLAYCHECK_ENV}"
               --override-channels --channel conda-forge ${packages}
       RESULT_VARIABLE failed)
     if(failed)
