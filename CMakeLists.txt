@@ -4,6 +4,7 @@ project(replaycheck VERSION 0.1.0 LANGUAGES CXX)
 
 option(REPLAYCHECK_TESTS "Build the tests and the examples" ON)
 option(REPLAYCHECK_WERROR "Make warnings errors" OFF)
+option(REPLAYCHECK_JOIN "Compile source files in batches" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -23,6 +24,10 @@ include(cmake/Backtrace.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Targets.cmake)
+
+# Most of the compile time goes to the templates that all files share.
+set(CMAKE_UNITY_BUILD ${REPLAYCHECK_JOIN})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 
 add_subdirectory(common)
 add_subdirectory(inject)

@@ -7,8 +7,5 @@ elseif(REPLAYCHECK_SANITIZE)
 endif()
 if(REPLAYCHECK_SANITIZE)
   add_compile_options(${sanitize} -gline-tables-only)
-  # Unoptimised code spends most of its compile time on the templates that all files share.
-  set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 30)
   add_link_options(${sanitize} "LINKER:-rpath,${CMAKE_PREFIX_PATH}/lib")
 endif()

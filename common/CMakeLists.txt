@@ -58,4 +58,4 @@ target_link_libraries(replaycheck_common
   PUBLIC replaycheck_settings absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set
          absl::function_ref absl::inlined_vector absl::node_hash_map absl::statusor absl::str_format
          absl::strings Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE nlohmann_json::nlohmann_json replaycheck_backtrace)
+  PRIVATE nlohmann_json::nlohmann_json replaycheck_backtrace replaycheck_unpackers)
