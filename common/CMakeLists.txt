@@ -2,6 +2,7 @@ add_library(replaycheck_common STATIC
   code/binding.cc
   code/cubin.cc
   code/flow.cc
+  code/image.cc
   code/instruction.cc
   code/interpreter.cc
   code/summary.cc
@@ -17,29 +18,38 @@ add_library(replaycheck_common STATIC
   model/order.cc
   model/pairs.cc
   model/release.cc
+  model/stuck_calls.cc
   model/waits.cc
   model/work.cc
   ncu/command.cc
   ncu/corrections.cc
   ncu/filter.cc
+  ncu/installed.cc
+  ncu/naming.cc
   ncu/nvtx_filter.cc
   ncu/range_calls.cc
+  ncu/results.cc
   ncu/selector.cc
   options/options.cc
   options/paths.cc
+  options/ranges.cc
   options/trigger.cc
   platform/child_posix.cc
   platform/files_posix.cc
+  platform/imports_posix.cc
   platform/library_posix.cc
   platform/process_posix.cc
   platform/symbols_posix.cc
   report/escape.cc
   report/json.cc
   report/kernel_table.cc
+  report/plan_text.cc
+  report/profile.cc
   report/rule_texts.cc
   report/sentences.cc
   report/text.cc
   rules/blocked_stream.cc
+  rules/cupti_conflict.cc
   rules/evidence.cc
   rules/gaps.cc
   rules/range_missing.cc
@@ -47,13 +57,16 @@ add_library(replaycheck_common STATIC
   rules/range_unsupported_api.cc
   rules/resident_kernel.cc
   rules/signals_host.cc
+  rules/stuck_under_ncu.cc
   rules/unordered_access.cc
   rules/waits_for_host_thread.cc
   rules/waits_for_later_work.cc
   rules/waits_for_launcher.cc
   verdict/analyser.cc
   verdict/check.cc
-  verdict/plan.cc)
+  verdict/plan.cc
+  verdict/profile.cc
+  verdict/survey.cc)
 target_link_libraries(replaycheck_common
   PUBLIC replaycheck_settings absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set
          absl::function_ref absl::inlined_vector absl::node_hash_map absl::statusor absl::str_format

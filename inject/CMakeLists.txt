@@ -2,14 +2,22 @@ add_library(replaycheck_inject MODULE
   allocations.cc
   calls.cc
   cupti/library.cc
+  cupti/rivals.cc
   cupti/source.cc
   driver.cc
   entry.cc
   follower.cc
   graphs.cc
+  hooks/interpose.cc
+  hooks/loads.cc
+  hooks/lookup_posix.cc
+  hooks/source.cc
+  hooks/thunks.cc
   kernels.cc
   log.cc
   modules.cc
+  ncu/inserter.cc
+  ncu/sentry.cc
   nvtx.cc
   probe/exchange.cc
   probe/hold.cc
@@ -21,6 +29,7 @@ add_library(replaycheck_inject MODULE
   session.cc
   sites.cc
   streams.cc
+  surroundings.cc
   window.cc)
 target_link_libraries(replaycheck_inject PRIVATE replaycheck_common replaycheck_cuda replaycheck_spdlog)
 # It is never unloaded: its threads and its exit handler outlive whoever loaded it.

@@ -18,7 +18,13 @@ absl::StatusOr<Driver> Driver::Load() {
   };
   need("cuDriverGetVersion", driver.driver_get_version);
   need("cuCtxGetDevice", driver.ctx_get_device);
+  need("cuCtxGetCurrent", driver.ctx_get_current);
   need("cuCtxSetCurrent", driver.ctx_set_current);
+  need("cuDevicePrimaryCtxGetState", driver.primary_ctx_get_state);
+  need("cuProfilerStart", driver.profiler_start);
+  need("cuProfilerStop", driver.profiler_stop);
+  need("cuDeviceGetCount", driver.device_get_count);
+  need("cuDeviceGetPCIBusId", driver.device_get_pci_bus_id);
   need("cuDeviceGetName", driver.device_get_name);
   need("cuDeviceGetAttribute", driver.device_get_attribute);
   need("cuFuncGetModule", driver.func_get_module);
@@ -49,6 +55,14 @@ absl::StatusOr<Driver> Driver::Load() {
   if (missing == nullptr) return driver;
   return absl::FailedPreconditionError(absl::StrCat(
       "the CUDA driver lacks ", missing, "; replaycheck needs a driver for CUDA 12.0 or later"));
+}
+
+int Driver::ArchitectureOf(CUdevice device) const {
+  int major = 0;
+  int minor = 0;
+  device_get_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  device_get_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  return (major * 10) + minor;
 }
 
 }  // namespace replaycheck::inject

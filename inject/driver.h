@@ -3,6 +3,8 @@
 
 #include <cuda.h>
 
+#include <utility>
+
 #include "absl/status/statusor.h"
 
 namespace replaycheck::inject {
@@ -10,9 +12,18 @@ namespace replaycheck::inject {
 struct Driver {
   static absl::StatusOr<Driver> Load();
 
+  // Such as 90; zero if the driver does not tell.
+  int ArchitectureOf(CUdevice device) const;
+
   CUresult (*driver_get_version)(int*) = nullptr;
   CUresult (*ctx_get_device)(CUdevice*) = nullptr;
+  CUresult (*ctx_get_current)(CUcontext*) = nullptr;
   CUresult (*ctx_set_current)(CUcontext) = nullptr;
+  CUresult (*primary_ctx_get_state)(CUdevice, unsigned*, int*) = nullptr;
+  CUresult (*profiler_start)() = nullptr;
+  CUresult (*profiler_stop)() = nullptr;
+  CUresult (*device_get_count)(int*) = nullptr;
+  CUresult (*device_get_pci_bus_id)(char*, int, CUdevice) = nullptr;
   CUresult (*device_get_name)(char*, int, CUdevice) = nullptr;
   CUresult (*device_get_attribute)(int*, CUdevice_attribute, CUdevice) = nullptr;
   CUresult (*func_get_module)(CUmodule*, CUfunction) = nullptr;
@@ -48,5 +59,16 @@ struct Driver {
 
 // True while this thread makes calls for the library, which are no part of the program.
 inline thread_local bool own_calls = false;
+
+class OwnCalls {
+ public:
+  OwnCalls() = default;
+  OwnCalls(const OwnCalls&) = delete;
+  OwnCalls& operator=(const OwnCalls&) = delete;
+  ~OwnCalls() { own_calls = outer_; }
+
+ private:
+  bool outer_ = std::exchange(own_calls, true);
+};
 
 }  // namespace replaycheck::inject

@@ -49,6 +49,14 @@ void Follower::Locate() {
     journal_.AppendClosing(sites_.Locate(site));
 }
 
+Verdict Follower::Interim() {
+  const std::scoped_lock lock(mutex_);
+  analyser_.Follow(journal_.contents());
+  Locate();
+  analyser_.Follow(journal_.contents());
+  return analyser_.Conclude(journal_.contents());
+}
+
 Verdict Follower::Finish() {
   finished_ = true;
   const std::scoped_lock lock(mutex_);
@@ -64,7 +72,7 @@ Verdict Follower::Finish() {
   Locate();
   journal_.Close();
   analyser_.Finish(journal_.contents());
-  return analyser_.Judge();
+  return analyser_.Conclude(journal_.contents());
 }
 
 }  // namespace replaycheck::inject

@@ -17,6 +17,8 @@ class Follower {
   Follower(journal::Writer& journal, Sites& sites) : journal_(journal), sites_(sites) {}
 
   void Start();
+  // The verdict so far.
+  Verdict Interim();
   // Ends and closes the journal, which has been stopped.
   Verdict Finish();
 

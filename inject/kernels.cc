@@ -86,6 +86,7 @@ Kernel& Kernels::Resolve(CUcontext context, CUfunction handle, const char* symbo
                          });
   journal_.Append(
       KernelSeen{.id = kernel->id, .symbol = name, .waits = code.waits, .opaque = code.opaque});
+  kernel->symbol = name;
   kernel->code = std::move(code);
   kernel->globals = std::move(globals);
   return *kernel;

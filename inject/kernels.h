@@ -23,6 +23,7 @@ namespace replaycheck::inject {
 // Never freed.
 struct Kernel {
   KernelId id{};
+  std::string symbol;
   KernelCode code;
   std::vector<Address> globals;
   // It waits, or makes a strong store.

@@ -27,6 +27,12 @@ void Modules::Unloading(uint32_t id) {
   entries_.erase(id);
 }
 
+void Modules::SetUnreadable(const void* handle, bool unreadable) {
+  const std::scoped_lock lock(mutex_);
+  unreadable_.erase(handle);
+  if (unreadable) unreadable_.insert(handle);
+}
+
 void Modules::ExpectLoad() { loads = 0; }
 
 bool Modules::LoadHappened() { return loads == 1; }
@@ -42,6 +48,7 @@ void Modules::Identify(CUmodule handle) {
 std::vector<std::shared_ptr<const Module>> Modules::Candidates(CUcontext context, CUmodule handle,
                                                                std::string_view kernel) {
   const std::scoped_lock lock(mutex_);
+  if (unreadable_.contains(handle)) return {};
   std::vector<std::shared_ptr<const Module>> here;
   std::vector<std::shared_ptr<const Module>> elsewhere;
   for (const auto& [id, entry] : entries_) {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,9 @@ class Modules {
   static bool LoadHappened();
   void Identify(CUmodule handle);
 
+  // For a module that the driver compiles itself. Another's kernel of the same name is not its own.
+  void SetUnreadable(const void* handle, bool unreadable);
+
   // The modules that can be `handle` and define `kernel`, oldest first. Compilers of kernels at run
   // time give many the same name.
   std::vector<std::shared_ptr<const Module>> Candidates(CUcontext context, CUmodule handle,
@@ -48,6 +52,7 @@ class Modules {
 
   std::mutex mutex_;
   std::map<uint32_t, Entry> entries_;
+  std::set<const void*> unreadable_;
 };
 
 }  // namespace replaycheck::inject

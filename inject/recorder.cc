@@ -33,7 +33,13 @@ struct InFlight {
   Blocker* blocker = nullptr;
 };
 thread_local InFlight in_flight;
-thread_local bool in_sync = false;
+struct InSync {
+  bool active = false;
+  // Null for a sync of an event.
+  CUcontext context = nullptr;
+  const Stream* stream = nullptr;
+};
+thread_local InSync in_sync;
 // A sync of the whole context is the only news of other threads' own streams.
 thread_local std::vector<PendingPtr>* pending_at_sync = nullptr;
 
@@ -62,6 +68,12 @@ Interest InterestIn(const Probe& probe, const Kernel& kernel, const Action& acti
   const bool hidden_signal = (action.flags & kHiddenWrites) != 0 && !kernel.code.hidden_writes;
   return std::max(behind_pointer ? Interest::kDevice : Interest::kNone,
                   InterestIn(probe, action.touches, kernel.code.waits || hidden_signal));
+}
+
+std::string FirstKernel(const Graph* graph) {
+  if (graph == nullptr) return "";
+  const auto node = std::ranges::find_if(graph->nodes, &GraphNode::kernel);
+  return node == graph->nodes.end() ? "" : node->kernel->symbol;
 }
 
 }  // namespace
@@ -136,6 +148,7 @@ void Recorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
   if (stream != nullptr) work.stream = stream->id;
   journal.Append(work);
   in_flight = {.work = work.id, .stream = stream};
+  if (sentry) sentry->Entering(work, stream);
 }
 
 void Recorder::Launch(const Call& call, Stream& stream, WorkIssued& work, const Subject& subject) {
@@ -189,6 +202,8 @@ void Recorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
     in_flight = {.stream = &stream, .captured_at = work.site};
     return;
   }
+  if (inserter)
+    inserter->Before(NameOfWork(WorkKind::kKernel, kernel.symbol), WorkKind::kKernel, stream);
   Action& action = work.action;
   action.kind = WorkKind::kKernel;
   action.kernel = kernel.id;
@@ -219,6 +234,9 @@ void Recorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_
   if (streams.Capturing(stream)) return;
   const std::shared_ptr<Graph> graph = graphs.Find(handle);
   if (!Admit(stream, graph ? graph->kernels : 1, !graph || !graph->communicating.empty())) return;
+  if (inserter)
+    inserter->Before(NameOfWork(WorkKind::kGraph, FirstKernel(graph.get())), WorkKind::kGraph,
+                     stream);
   if (!graph) return Issue(call, &stream, work);
   work.site = SiteWithin(graph->sites_taken, kSitesOfKernel);
   graphs.Publish(*graph);
@@ -267,6 +285,7 @@ void Recorder::BeginWork(const Call& call, CUstream stream_handle, const Action&
     in_flight = {.stream = &stream, .captured_at = work.site};
     return;
   }
+  if (inserter) inserter->Before(NameOfWork(action.kind), action.kind, stream);
   Issue(call, &stream, work);
   if (!CanBlockStream(action.kind)) return;
   if (PendingPtr pending = probe.Blocking(work, stream, gate, condition))
@@ -277,6 +296,8 @@ void Recorder::EndWork(const Call& call) {
   const InFlight flight = std::exchange(in_flight, {});
   const std::unique_ptr<Hold> hold(flight.hold);
   const std::unique_ptr<Blocker> blocker(flight.blocker);
+  if (sentry) sentry->Returned(flight.stream);
+  if (inserter) inserter->After();
   if (flight.work == WorkId{}) {
     if (flight.captured_at != SiteId{} && call.ok())
       graphs.NoteCaptured(flight.stream->handle, flight.captured_at);
@@ -307,7 +328,7 @@ void Recorder::Marker(const Call& call, WorkKind kind) {
   const bool bounds_range = start || last == WorkKind::kProfilerStart;
   if (start) window.OnProfilerStart();
   if (range_listener_) range_listener_(start);
-  if (window.waiting() || window.closed()) return;
+  if (!window.open()) return;
   WorkIssued work{.time = Enter(),
                   .site = SiteWithin(work_sites_, kSitesOfOtherWork),
                   .action = {.kind = kind}};
@@ -322,10 +343,20 @@ void Recorder::Marker(const Call& call, WorkKind kind) {
   range_calls_.clear();
 }
 
+void Recorder::Insert(const Context& context, WorkKind kind) {
+  CUcontext current = nullptr;
+  driver.ctx_get_current(&current);
+  if (current != context.handle) driver.ctx_set_current(context.handle);
+  Call call{.context = context.handle};
+  Marker(call, kind);
+  call.result = (kind == WorkKind::kProfilerStart ? driver.profiler_start : driver.profiler_stop)();
+  EndWork(call);
+  if (current != context.handle) driver.ctx_set_current(current);
+  if (!call.ok()) journal.Append(EvidenceLost{"the driver refused a profiler marker"});
+}
+
 void Recorder::NoteInRange(const std::string& name) {
-  if (last_marker_.load(std::memory_order_relaxed) != WorkKind::kProfilerStart ||
-      window.waiting() || window.closed())
-    return;
+  if (!InRange() || !window.open()) return;
   const std::scoped_lock lock(range_mutex_);
   if (range_calls_.insert(name).second) {
     journal.Append(CallInRange{.name = name, .site = SiteWithin(work_sites_, kSitesOfOtherWork)});
@@ -335,7 +366,7 @@ void Recorder::NoteInRange(const std::string& name) {
 void Recorder::BeginSync(CUcontext context, CUevent event, const Stream* stream) {
   if (window.waiting()) return;
   probe.watcher.Look(false);
-  in_sync = true;
+  in_sync = {.active = true, .context = event == nullptr ? context : nullptr, .stream = stream};
   SyncBegan sync{.thread = ThisThread(),
                  .time = platform::WallClock(),
                  .event = EventId{reinterpret_cast<uintptr_t>(event)}};
@@ -353,7 +384,8 @@ void Recorder::BeginSync(CUcontext context, CUevent event, const Stream* stream)
 }
 
 void Recorder::EndSync(CUresult result) {
-  if (!std::exchange(in_sync, false)) return;
+  const InSync sync = std::exchange(in_sync, {});
+  if (!sync.active) return;
   const std::unique_ptr<std::vector<PendingPtr>> pending(std::exchange(pending_at_sync, nullptr));
   probe.watcher.Look(true);
   if (pending && result == CUDA_SUCCESS) {
@@ -362,6 +394,7 @@ void Recorder::EndSync(CUresult result) {
   journal.Append(SyncEnded{.thread = ThisThread(),
                            .time = platform::WallClock(),
                            .error = static_cast<uint32_t>(result)});
+  if (inserter && result == CUDA_SUCCESS) inserter->Synced(sync.context, sync.stream);
 }
 
 void Recorder::Allocate(const Call& call, Address address, uint64_t size, MemoryKind kind) {
@@ -384,6 +417,7 @@ void Recorder::Free(Address address, uint64_t size) {
 }
 
 void Recorder::ContextDestroying(CUcontext context) {
+  if (inserter) inserter->End(context);
   probe.watcher.Look(false);
   streams.Destroying(context);
   allocations.RemoveAll(context);

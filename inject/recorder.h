@@ -18,6 +18,8 @@
 #include "inject/graphs.h"
 #include "inject/kernels.h"
 #include "inject/modules.h"
+#include "inject/ncu/inserter.h"
+#include "inject/ncu/sentry.h"
 #include "inject/probe/hold.h"
 #include "inject/probe/probe.h"
 #include "inject/sites.h"
@@ -69,6 +71,11 @@ class Recorder {
   static void Abandon();
 
   void Marker(const Call& call, WorkKind kind);
+  // Makes a marker of the library's own.
+  void Insert(const Context& context, WorkKind kind);
+  bool InRange() const {
+    return last_marker_.load(std::memory_order_relaxed) == WorkKind::kProfilerStart;
+  }
   // For a call that range replay may refuse.
   void NoteInRange(const std::string& name);
   // Called as a profiler range starts and ends.
@@ -96,6 +103,9 @@ class Recorder {
   Graphs graphs;
   Probe probe;
   Window window;
+  // These are set, if at all, before the first call.
+  std::optional<Sentry> sentry;
+  std::optional<Inserter> inserter;
 
  private:
   // What a launch's hold needs to know of it.

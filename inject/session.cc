@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -18,11 +19,15 @@
 #include "common/platform/process.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
+#include "inject/cupti/rivals.h"
 #include "inject/cupti/source.h"
 #include "inject/follower.h"
+#include "inject/hooks/interpose.h"
+#include "inject/hooks/source.h"
 #include "inject/log.h"
 #include "inject/nvtx.h"
 #include "inject/recorder.h"
+#include "inject/surroundings.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -32,6 +37,7 @@ using std::chrono::milliseconds;
 constexpr std::chrono::seconds kFlushPatience{2};
 constexpr std::chrono::seconds kFinishPatience{10};
 constexpr milliseconds kTick{20};
+constexpr int kTicksBetweenRedirects = 50;
 // After a window: for its last work to run, and at most for its stalls to end.
 constexpr milliseconds kShortGrace{100};
 constexpr milliseconds kLongGrace{3000};
@@ -40,11 +46,12 @@ class Session {
  public:
   // False if there is nowhere to write.
   bool Open();
-  void Start(NvtxReach nvtx);
+  void Start();
   // Writes the verdict, unless that has been done. Returns whether it did.
   bool Finish();
   void Exit() {
     exiting_ = true;
+    if (const OwnCalls own; recorder_ && recorder_->inserter) recorder_->inserter->End();
     Finish();
   }
   void Abandon() { journal_->file().Abandon(); }
@@ -52,6 +59,8 @@ class Session {
  private:
   absl::Status OpenAt(const std::string& path);
   absl::Status StartSource();
+  void StartHooks();
+  void TellNews();
   // Runs on a thread of its own: follows the window, the commands and the need for times.
   void Keep();
   void FinishWindow();
@@ -64,6 +73,7 @@ class Session {
   std::optional<Follower> follower_;
   std::optional<Recorder> recorder_;
   std::optional<CuptiSource> source_;
+  std::optional<hooks::HookSource> hooks_;
   // Held by Finish, and around the calls to CUPTI that must not run into the exit.
   std::timed_mutex finishing_;
   std::atomic<bool> finished_{false};
@@ -91,6 +101,8 @@ bool Session::Open() {
   options_ = OptionsFromEnvironment(problems);
   for (const std::string& problem : problems) report::Complain(problem);
   if (options_.verbose) EnableLog();
+  // ncu holds the launches itself.
+  if (Surround().inside_ncu) options_.probe = false;
 
   const uint32_t pid = platform::ProcessId();
   const std::string wanted = ExpandOutput(options_.output, pid).value_or(options_.output);
@@ -124,6 +136,18 @@ absl::Status Session::StartSource() {
   driver_.driver_get_version(&version);
   nvtx::Notify(recorder_.emplace(options_, driver_, *journal_, sites_).window);
 
+  rivals::ReportTo(*journal_, !Surround().hooks);
+  hooks::RedirectImports();
+  if (Surround().hooks) {
+    journal_->Append(Versions{.driver = static_cast<uint32_t>(version)});
+    StartHooks();
+    return absl::OkStatus();
+  }
+  if (options_.source == Source::kDriver) {
+    return absl::FailedPreconditionError(
+        "the driver's hooks need the library in LD_PRELOAD; use the replaycheck command");
+  }
+
   const absl::StatusOr<Cupti> cupti = Cupti::Load(options_.cupti, version);
   journal_->Append(
       Versions{.driver = static_cast<uint32_t>(version), .cupti = cupti.ok() ? cupti->version : 0});
@@ -131,14 +155,31 @@ absl::Status Session::StartSource() {
   return source_.emplace(*cupti, *recorder_).Start();
 }
 
-void Session::Start(NvtxReach nvtx) {
+void Session::StartHooks() {
+  if (Surround().inside_ncu) recorder_->sentry.emplace(recorder_->probe);
+  if (const std::optional<std::string> text = platform::GetVariable(kRangesVariable)) {
+    absl::StatusOr<std::vector<InsertedRange>> ranges = ParseRanges(*text);
+    if (ranges.ok()) {
+      recorder_->inserter.emplace(std::move(*ranges),
+                                  std::bind_front(&Recorder::Insert, &*recorder_));
+    } else {
+      report::Complain(
+          absl::StrCat("ignoring ", kRangesVariable, "=", *text, ": ", ranges.status().message()));
+    }
+  }
+  hooks_.emplace(*recorder_).Start();
+}
+
+void Session::Start() {
   journal_->Append(RunStarted{.version = REPLAYCHECK_VERSION,
                               .command = platform::CommandLine(),
                               .pid = platform::ProcessId(),
                               .time = platform::WallClock(),
-                              .nvtx = nvtx,
+                              .nvtx = Surround().nvtx,
                               .probe = options_.probe,
-                              .awaits_window = options_.start.kind != TriggerKind::kNone});
+                              .awaits_window = options_.start.kind != TriggerKind::kNone,
+                              .source = Surround().hooks ? Source::kDriver : Source::kCupti,
+                              .inside_ncu = Surround().inside_ncu});
   follower_.emplace(*journal_, sites_).Start();
 
   const absl::Status status = StartSource();
@@ -149,12 +190,26 @@ void Session::Start(NvtxReach nvtx) {
   if (options_.quiet) report::Complain(std::string(status.message()));
 }
 
+// The user is about to kill the process, so the verdict is written now.
+void Session::TellNews() {
+  const Sentry::News news = recorder_->sentry->Look();
+  if (news == Sentry::News::kNone) return;
+  // ncu is in the middle of its line of progress.
+  const bool tells = news != Sentry::News::kAgain && !options_.quiet;
+  if (tells) platform::Write(platform::Output::kError, "\n");
+  if (tells && news == Sentry::News::kReturned)
+    report::Complain("that launch has returned: it was slow, or gave up its wait");
+  report::Publish(follower_->Interim(), verdict_path_, !tells || news != Sentry::News::kStuck);
+}
+
 void Session::Keep() try {
   own_calls = true;
   Window& window = recorder_->window;
-  for (; !window.closed(); std::this_thread::sleep_for(kTick)) {
+  for (int tick = 1; !window.closed(); std::this_thread::sleep_for(kTick), ++tick) {
+    if (tick % kTicksBetweenRedirects == 0 && !finished_) hooks::RedirectImports();
     const std::scoped_lock lock(finishing_);
     if (finished_) return;
+    if (recorder_->sentry) TellNews();
     const journal::Request request = journal::Pending(journal_->file());
     if (request == journal::Request::kStart) {
       window.Open({.by = TriggerKind::kCommand});
@@ -190,7 +245,9 @@ bool Session::Finish() {
   if (recorder_) {
     recorder_->probe.watcher.Look(true);
     recorder_->probe.inspector.Stop();
+    if (recorder_->sentry && lock) recorder_->sentry->Look();
   }
+  if (hooks_) hooks_->Flush();
   if (source_ && !journal_->stopped()) {
     // Another thread can be stuck inside the driver with a lock that the flush needs.
     const auto flush = std::make_shared<std::packaged_task<void()>>([this] {
@@ -203,7 +260,9 @@ bool Session::Finish() {
       journal_->Stop("CUPTI did not hand over its last times");
   }
   journal_->Stop();
-  report::Publish(follower_->Finish(), verdict_path_, options_.quiet);
+  const Verdict verdict = follower_->Finish();
+  const bool nothing_to_tell = Surround().inside_ncu && verdict.findings.empty();
+  report::Publish(verdict, verdict_path_, options_.quiet || nothing_to_tell);
   return true;
 }
 
@@ -220,25 +279,36 @@ void AtExit() {
 // CUDA does not work in a forked child, and the journal is the parent's.
 void AfterFork() {
   CuptiSource::Disarm();
+  hooks::HookSource::Disarm();
+  hooks::StopWatchingLoads();
+  rivals::Disarm();
   nvtx::Disarm();
   if (Session* current = session.exchange(nullptr)) current->Abandon();
 }
 
 }  // namespace
 
-void StartSession(NvtxReach nvtx) {
-  static std::atomic<bool> started{false};
-  if (started.exchange(true)) return;
+void StartSession(Source source) noexcept try {
+  if ((source == Source::kDriver) != Surround().hooks) return;
+  // Another thread that starts CUDA meanwhile must not go on unseen.
+  static std::mutex starting;
+  const std::scoped_lock lock(starting);
+  static bool started = false;
+  if (std::exchange(started, true)) return;
+  const OwnCalls own;
   auto created = std::make_unique<Session>();
   if (!created->Open()) return;
   Session* current = created.release();
   platform::OnFork(AfterFork);
-  current->Start(nvtx);
+  current->Start();
   session = current;
   // Registered after CUPTI has loaded, so that it runs before CUPTI's own destructors.
   if (std::atexit(AtExit) != 0)
     report::Complain(
         "cannot register for the program's exit; use `replaycheck report` on the journal");
+} catch (const std::exception&) {
+  platform::Write(platform::Output::kError,
+                  "replaycheck: could not start; the program runs unchecked\n");
 }
 
 }  // namespace replaycheck::inject

@@ -5,8 +5,8 @@
 
 namespace replaycheck::inject {
 
-// Does nothing after the first call. A failure is told on standard error or in the verdict, and
-// the program goes on.
-void StartSession(NvtxReach nvtx);
+// Does nothing after the first call, or if the events are to come from the other source. A failure
+// is told on standard error or in the verdict, and the program goes on.
+void StartSession(Source source) noexcept;
 
 }  // namespace replaycheck::inject

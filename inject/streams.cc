@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "common/platform/process.h"
+#include "inject/probe/gate.h"
 
 namespace replaycheck::inject {
 
@@ -15,7 +16,6 @@ ThreadId ThisThread() {
 }
 
 void AwaitUnpinned(const Stream& stream) {
-  using Clock = std::chrono::steady_clock;
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(10);
   while (stream.pins != 0 && Clock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::microseconds(50));
@@ -38,13 +38,11 @@ Context& Streams::ContextOf(CUcontext context) {
   }
   CUdevice device = 0;
   std::array<char, 256> name{};
-  int major = 0;
-  int minor = 0;
+  int sm = 0;
   int concurrent = 0;
   if (driver_.ctx_get_device(&device) == CUDA_SUCCESS) {
     driver_.device_get_name(name.data(), name.size() - 1, device);
-    driver_.device_get_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    driver_.device_get_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    sm = driver_.ArchitectureOf(device);
     driver_.device_get_attribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
                                  device);
   }
@@ -54,11 +52,12 @@ Context& Streams::ContextOf(CUcontext context) {
   known = &all_contexts_.emplace_back();
   known->id = static_cast<ContextId>(all_contexts_.size());
   known->handle = context;
+  known->device = device;
   known->concurrent_managed = concurrent != 0;
   journal_.Append(ContextSeen{.id = known->id,
                               .device = static_cast<uint32_t>(device),
                               .device_name = name.data(),
-                              .sm = static_cast<uint32_t>((major * 10) + minor)});
+                              .sm = static_cast<uint32_t>(sm)});
   return *known;
 }
 

@@ -20,6 +20,7 @@ namespace replaycheck::inject {
 struct Context {
   ContextId id{};
   CUcontext handle = nullptr;
+  CUdevice device = 0;
   // The host may touch managed memory while kernels run.
   bool concurrent_managed = false;
   // Work that can wait was issued before the capture window opened.

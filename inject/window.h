@@ -18,6 +18,7 @@ class Window {
   Window(const Options& options, journal::Writer& journal, std::function<void()> on_open);
 
   bool waiting() const { return state_.load(std::memory_order_acquire) == State::kWaiting; }
+  bool open() const { return state_.load(std::memory_order_acquire) == State::kOpen; }
   bool closed() const { return state_.load(std::memory_order_relaxed) == State::kClosed; }
 
   // Counts a call that launches this many kernels, and says whether it lies inside.

@@ -21,7 +21,15 @@ if(NOT REPLAYCHECK_SANITIZE)
     replaycheck_nvcc("${REPLAYCHECK_CUBINS}/sm_${sm}_debug.cubin" code/kernels.cu -cubin -arch=sm_${sm} -G)
     list(APPEND cubins "${REPLAYCHECK_CUBINS}/sm_${sm}.cubin" "${REPLAYCHECK_CUBINS}/sm_${sm}_debug.cubin")
   endforeach()
-  add_custom_target(cubins ALL DEPENDS ${cubins})
+  # Unpacked, LZ4 and zstd.
+  foreach(mode none speed size)
+    set(fat "${REPLAYCHECK_CUBINS}/${mode}.fatbin")
+    add_custom_command(OUTPUT "${fat}" DEPENDS ${cubins} WORKING_DIRECTORY "${REPLAYCHECK_CUBINS}"
+      COMMAND "${nvcc_folder}/fatbinary" "--create=${fat}" -64 --compress-all --compress-mode=${mode}
+              --image3=kind=elf,sm=80,file=sm_80.cubin --image3=kind=elf,sm=90,file=sm_90.cubin)
+    list(APPEND fat_binaries "${fat}")
+  endforeach()
+  add_custom_target(cubins ALL DEPENDS ${cubins} ${fat_binaries})
   file(GLOB python_tests CONFIGURE_DEPENDS integration/test_*.py gpu/test_*.py)
 else()
   set(python_tests integration/test_harm.py integration/test_long_jobs.py integration/test_rules.py)

@@ -1,5 +1,6 @@
-add_executable(replaycheck 
-  check.cc explain.cc journals.cc kernels.cc launch.cc main.cc report.cc run.cc window.cc)
+add_executable(replaycheck
+  check.cc explain.cc injection.cc injection_dir.cc journals.cc kernels.cc launch.cc main.cc
+  ncu_command.cc profile.cc report.cc run.cc steps.cc watchdog.cc window.cc)
 target_link_libraries(replaycheck PRIVATE replaycheck_common CLI11::CLI11)
 # The parser is most of the compile time, and none of the run time.
 target_compile_options(replaycheck PRIVATE $<$<CONFIG:Release>:-O1>)

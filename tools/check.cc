@@ -6,21 +6,16 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "common/ncu/filter.h"
 #include "common/options/paths.h"
 #include "common/platform/process.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
 #include "tools/commands.h"
 #include "tools/launch.h"
+#include "tools/ncu_command.h"
 
 namespace replaycheck::tools {
 namespace {
-
-int Usage(const std::string& message) {
-  report::Complain(message);
-  return kExitUsage;
-}
 
 // A path without %p would be the same for each run.
 void ChooseOutput(const std::string& pattern, uint32_t run) {
@@ -30,14 +25,13 @@ void ChooseOutput(const std::string& pattern, uint32_t run) {
 
 int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Time> timeout) {
   if (words.empty() || !std::filesystem::path(words[0]).filename().string().starts_with("ncu")) {
-    return Usage("usage: replaycheck check [options] ncu [NCU OPTION...] PROGRAM [ARGUMENT...]");
+    return Refuse("usage: replaycheck check [options] ncu [NCU OPTION...] PROGRAM [ARGUMENT...]");
   }
-  const absl::StatusOr<ncu::Command> command =
-      ncu::Command::Parse({words.begin() + 1, words.end()});
-  const absl::Status status =
-      command.ok() ? ncu::Filter::From(*command).status() : command.status();
-  if (!status.ok()) return Usage(absl::StrCat("ncu would refuse this: ", status.message()));
-  if (command->program.empty()) return Usage("the ncu command has no program");
+  const absl::StatusOr<PlanRequest> request =
+      ReadCommand(words[0], {words.begin() + 1, words.end()});
+  if (!request.ok()) return Refuse(request.status());
+  const std::vector<std::string>& program = request->command.program;
+  if (program.empty()) return Refuse("the ncu command has no program");
 
   platform::SetVariable("REPLAYCHECK_QUIET", "1");
   std::vector<std::string> problems;
@@ -46,28 +40,25 @@ int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Ti
   std::map<std::string, std::string> verdict_beside;
   for (uint32_t run = 1; run <= runs; ++run) {
     ChooseOutput(pattern, run);
-    const Launched launched = Launch(command->program, timeout);
+    const Launched launched = Launch(program, timeout);
     if (!launched.pid) return kExitUsage;
     if (launched.status != 0)
-      report::Complain(absl::StrCat(command->program[0], " ends with status ", launched.status,
-                                    " even without ncu"));
+      report::Complain(
+          absl::StrCat(program[0], " ends with status ", launched.status, " even without ncu"));
     recorded.push_back({.root = launched.pid});
     for (const std::string& path : launched.verdicts) {
       recorded.back().journals.push_back(JournalPath(path));
       verdict_beside[JournalPath(path)] = path;
     }
   }
-  absl::StatusOr<std::vector<Verdict>> verdicts = JudgeCommand(*command, recorded);
-  if (!verdicts.ok()) return Usage(std::string(verdicts.status().message()));
+  absl::StatusOr<std::vector<Verdict>> verdicts = JudgeCommand(*request, recorded);
+  if (!verdicts.ok()) return Refuse(verdicts.status());
   if (verdicts->empty()) {
     report::Complain("inconclusive: no kernel was seen");
     return kExitInconclusive;
   }
-  for (Verdict& verdict : *verdicts) {
-    verdict.command->argv[0] = words[0];
-    for (PlanStep& step : verdict.plan) step.argv[0] = words[0];
+  for (const Verdict& verdict : *verdicts)
     report::Publish(verdict, verdict_beside[verdict.journal], /*quiet=*/true);
-  }
   return Show(*verdicts, "text");
 }
 

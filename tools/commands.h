@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/report/text.h"
 #include "common/verdict/verdict.h"
 
 namespace replaycheck::tools {
@@ -17,12 +18,21 @@ inline constexpr int kExitInconclusive = 3;
 inline constexpr const char* kStatusHelp =
     "Exit status: 0 safe, 1 unsafe, 2 wrong usage or unreadable input, 3 inconclusive.";
 
+// Says what is wrong, and returns the exit status for it.
+inline int Refuse(const std::string& message) {
+  report::Complain(message);
+  return kExitUsage;
+}
+inline int Refuse(const absl::Status& status) { return Refuse(std::string(status.message())); }
+
 // Prints them, and returns the exit status that they make.
 int Show(const std::vector<Verdict>& verdicts, const std::string& format);
 
 // `program` is what follows the options; the parser never sees it.
 void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status);
 void AddCheck(CLI::App& app, const std::vector<std::string>& words, int& status);
+void AddProfile(CLI::App& app, const std::vector<std::string>& words, int& status);
+void AddInjectionDir(CLI::App& app, int& status);
 void AddKernels(CLI::App& app, int& status);
 void AddReport(CLI::App& app, int& status);
 void AddWindow(CLI::App& app, int& status);

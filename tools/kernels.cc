@@ -2,7 +2,6 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
-#include "absl/strings/str_cat.h"
 #include "common/report/kernel_table.h"
 #include "common/report/text.h"
 #include "common/verdict/analyser.h"
@@ -25,8 +24,7 @@ int List(const std::vector<std::string>& paths) {
     if (verdict.ok()) {
       table.Add(*verdict, usage);
     } else {
-      report::Complain(absl::StrCat("cannot read ", journal, ": ", verdict.status().message()));
-      status = kExitUsage;
+      status = Refuse(verdict.status());
     }
   }
   platform::Write(platform::Output::kStandard, table.Text());

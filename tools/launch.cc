@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <memory>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "common/journal/control.h"
 #include "common/options/options.h"
@@ -17,6 +16,7 @@
 #include "common/report/text.h"
 #include "common/verdict/analyser.h"
 #include "tools/commands.h"
+#include "tools/injection.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -29,36 +29,17 @@ constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
 
 // Where each recording process of the run stands.
-std::vector<journal::Standing> Standings(const std::string& index) {
+std::vector<journal::Standing> Standings(const RunIndex& index) {
   std::vector<journal::Standing> standings;
-  for (const std::string& path : ReadIndex(index))
+  for (const std::string& path : index.Verdicts())
     standings.push_back(journal::StandingOf(JournalPath(path)).value_or(journal::Standing()));
   return standings;
 }
 
-bool WindowsDone(const std::string& index) {
+bool WindowsDone(const RunIndex& index) {
   const std::vector<journal::Standing> standings = Standings(index);
   return std::ranges::any_of(standings, &journal::Standing::window_done) &&
          std::ranges::none_of(standings, &journal::Standing::live);
-}
-
-absl::Status Inject() {
-  const fs::path library = fs::path(platform::ExecutablePath()).parent_path().parent_path() /
-                           "lib" / "libreplaycheck.so";
-  if (std::error_code error; !fs::exists(library, error)) {
-    return absl::NotFoundError(
-        absl::StrCat("cannot find ", library.string(), ", which belongs beside this command"));
-  }
-  const std::string other =
-      platform::GetVariable("CUDA_INJECTION64_PATH").value_or(library.string());
-  if (fs::path(other).filename() != library.filename()) {
-    report::Complain(
-        absl::StrCat("CUDA_INJECTION64_PATH names ", other, ", which is left out of this run"));
-  }
-  platform::SetVariable("CUDA_INJECTION64_PATH", library.string());
-  if (!platform::GetVariable("NVTX_INJECTION64_PATH"))
-    platform::SetVariable("NVTX_INJECTION64_PATH", library.string());
-  return absl::OkStatus();
 }
 
 // The library writes nothing for a program that never starts CUDA.
@@ -79,8 +60,7 @@ void WriteMissingVerdict(const std::string& path, const Options& options) {
   if (std::error_code error; fs::file_size(path, error) != 0 && !error) return;
   const absl::StatusOr<Verdict> verdict = JudgeJournal(JournalPath(path));
   if (!verdict.ok()) {
-    report::Complain(
-        absl::StrCat("cannot read ", JournalPath(path), ": ", verdict.status().message()));
+    Refuse(verdict.status());
   } else if (!verdict->run.ended) {
     report::Publish(*verdict, path, options.quiet);
   }
@@ -127,17 +107,11 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
   // The library reports bad variables itself.
   std::vector<std::string> problems;
   const Options options = OptionsFromEnvironment(problems);
-  if (const absl::Status status = Inject(); !status.ok()) {
-    report::Complain(std::string(status.message()));
-    return {.status = kExitUsage};
-  }
-  const absl::StatusOr<std::string> index = platform::MakeTemporaryFile("replaycheck-index-");
-  const absl::Cleanup remove_index = [&] {
-    if (std::error_code error; index.ok()) fs::remove(*index, error);
-  };
-  if (index.ok()) {
-    platform::SetVariable(kIndexVariable, *index);
-  } else {
+  const InjectionScope scope;
+  if (const absl::Status status = Inject(program[0], options); !status.ok())
+    return {.status = Refuse(status)};
+  const RunIndex index;
+  if (!index.status().ok()) {
     report::Complain(
         absl::StrCat("cannot make a temporary file: ", index.status().message(),
                      "; a process that is killed will leave a journal but no verdict"));
@@ -148,10 +122,10 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
   const auto should_end = [&] {
     timed_out =
         timeout && std::chrono::steady_clock::now() - start > std::chrono::nanoseconds(*timeout);
-    return timed_out || (options.end_after_window && WindowsDone(index.value_or("")));
+    return timed_out || (options.end_after_window && WindowsDone(index));
   };
   const auto still_working = [&] {
-    return std::ranges::any_of(Standings(index.value_or("")), &journal::Standing::live);
+    return std::ranges::any_of(Standings(index), &journal::Standing::live);
   };
   const absl::StatusOr<platform::ChildResult> child =
       platform::RunChild(program, {.should_end = should_end, .still_working = still_working});
@@ -159,27 +133,36 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
     report::Complain(absl::StrCat("cannot run ", program[0], ": ", child.status().message()));
     return {.status = absl::IsNotFound(child.status()) ? kExitNotFound : kExitCannotRun};
   }
-  Launched launched{.pid = child->pid, .status = StatusOf(program[0], *child, timed_out)};
-  if (!index.ok()) return launched;
-  launched.verdicts = ReadIndex(*index);
+  Launched launched{.pid = child->pid,
+                    .status = StatusOf(program[0], *child, timed_out),
+                    .interrupted = child->interrupted};
+  if (!index.status().ok()) return launched;
+  launched.verdicts = index.Verdicts();
   if (launched.verdicts.empty()) PublishNothingSeen(program, *child, options);
   std::erase(launched.verdicts, "");
   for (const std::string& path : launched.verdicts) WriteMissingVerdict(path, options);
   return launched;
 }
 
-std::shared_ptr<std::optional<Time>> AddLaunchOptions(CLI::App& command) {
-  for (const OptionSpec& spec : OptionSpecs()) AddOption(command, spec);
-  auto timeout = std::make_shared<std::optional<Time>>();
+std::shared_ptr<std::optional<Time>> AddLaunchOptions(CLI::App& command,
+                                                      bool (*offered)(const OptionSpec&)) {
+  for (const OptionSpec& spec : OptionSpecs()) {
+    if (offered == nullptr || offered(spec)) AddOption(command, spec);
+  }
+  return AddSeconds(command, "--timeout", "End the program after this long");
+}
+
+std::shared_ptr<std::optional<Time>> AddSeconds(CLI::App& command, const char* flag,
+                                                const char* help) {
+  auto length = std::make_shared<std::optional<Time>>();
   command
       .add_option_function<std::string>(
-          "--timeout", [timeout](const std::string& text) { *timeout = *ParseSeconds(text); },
-          "End the program after this long")
+          flag, [length](const std::string& text) { *length = *ParseSeconds(text); }, help)
       ->type_name("SECONDS")
       ->check([](const std::string& text) {
         return std::string(ParseSeconds(text).status().message());
       });
-  return timeout;
+  return length;
 }
 
 }  // namespace replaycheck::tools

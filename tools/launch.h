@@ -16,6 +16,7 @@ struct Launched {
   // Unset if it could not be started, which has been said.
   std::optional<uint32_t> pid;
   int status = 0;
+  bool interrupted = false;
   // Each has its journal beside it.
   std::vector<std::string> verdicts;
 };
@@ -23,6 +24,9 @@ struct Launched {
 Launched Launch(const std::vector<std::string>& program, std::optional<Time> timeout);
 
 // The library's options, and --timeout, whose value is returned.
-std::shared_ptr<std::optional<Time>> AddLaunchOptions(CLI::App& command);
+std::shared_ptr<std::optional<Time>> AddLaunchOptions(CLI::App& command,
+                                                      bool (*offered)(const OptionSpec&) = nullptr);
+std::shared_ptr<std::optional<Time>> AddSeconds(CLI::App& command, const char* flag,
+                                                const char* help);
 
 }  // namespace replaycheck::tools

@@ -24,6 +24,24 @@ std::vector<std::string> TakeProgram(const CLI::App& run, std::vector<std::strin
   return program;
 }
 
+// Moves all but the subcommand's own options out of `words`.
+std::vector<std::string> TakeOthers(const CLI::App& command, std::vector<std::string>& words) {
+  std::vector<std::string> own = {words[0]};
+  std::vector<std::string> others;
+  auto at = words.begin() + 1;
+  for (; at != words.end() && *at != "--"; ++at) {
+    const CLI::Option* option =
+        at->starts_with('-') ? command.get_option_no_throw(at->substr(0, at->find('='))) : nullptr;
+    (option != nullptr ? own : others).push_back(*at);
+    if (option != nullptr && option->get_items_expected_min() > 0 &&
+        at->find('=') == std::string::npos && at + 1 != words.end())
+      own.push_back(*++at);
+  }
+  others.insert(others.end(), at, words.end());
+  words = own;
+  return others;
+}
+
 int Main(std::vector<std::string> words) {
   CLI::App app(
       "Finds what would hang or go wrong under Nsight Compute (ncu), from one ordinary run.",
@@ -35,9 +53,11 @@ int Main(std::vector<std::string> words) {
   std::vector<std::string> program;
   AddRun(app, program, status);
   AddCheck(app, program, status);
+  AddProfile(app, program, status);
   AddReport(app, status);
   AddKernels(app, status);
   AddWindow(app, status);
+  AddInjectionDir(app, status);
   AddExplain(app, status);
 
   if (words.empty()) {
@@ -51,6 +71,7 @@ int Main(std::vector<std::string> words) {
     words.insert(words.begin(), "run");
   if (words[0] == "run" || words[0] == "check")
     program = TakeProgram(*app.get_subcommand(words[0]), words);
+  if (words[0] == "profile") program = TakeOthers(*app.get_subcommand(words[0]), words);
   try {
     std::ranges::reverse(words);
     app.parse(words);

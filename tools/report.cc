@@ -28,10 +28,10 @@ int ReportCommand(const std::vector<std::string>& journals, const Request& reque
   const absl::StatusOr<ncu::Command> command =
       words.ok() ? ncu::Command::Parse(*words) : words.status();
   const absl::StatusOr<std::vector<Verdict>> verdicts =
-      command.ok() ? JudgeCommand(*command, {{.journals = journals}}) : command.status();
+      command.ok() ? JudgeCommand({.command = *command}, {{.journals = journals}})
+                   : command.status();
   if (verdicts.ok()) return Show(*verdicts, request.format);
-  report::Complain(absl::StrCat("--ncu: ", verdicts.status().message()));
-  return kExitUsage;
+  return Refuse(absl::StrCat("--ncu: ", verdicts.status().message()));
 }
 
 int Report(const Request& request) {
@@ -43,7 +43,7 @@ int Report(const Request& request) {
     if (verdict.ok()) {
       verdicts.push_back(std::move(*verdict));
     } else {
-      report::Complain(absl::StrCat("cannot read ", journal, ": ", verdict.status().message()));
+      Refuse(verdict.status());
       complete = false;
     }
   }

@@ -13,8 +13,7 @@ namespace {
 
 bool IsUnsafe(const std::string& verdict_path) {
   const absl::StatusOr<Verdict> verdict = JudgeJournal(JournalPath(verdict_path));
-  if (!verdict.ok())
-    report::Complain("cannot read " + JournalPath(verdict_path) + " for --fail-on");
+  if (!verdict.ok()) Refuse(verdict.status());
   return verdict.ok() && verdict->answer == Answer::kUnsafe;
 }
 

@@ -13,13 +13,13 @@
 namespace replaycheck::tools {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Steady = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kPatience{30};
 
 // A stop is answered once the verdict is written.
-bool Answered(const std::string& path, Clock::time_point deadline) {
-  for (; Clock::now() < deadline; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+bool Answered(const std::string& path, Steady::time_point deadline) {
+  for (; Steady::now() < deadline; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     const absl::StatusOr<journal::Standing> standing = journal::StandingOf(path);
     if (!standing.ok() || !standing->live || !standing->request_pending) return true;
   }
@@ -45,7 +45,7 @@ int Ask(const std::vector<std::string>& paths, journal::Request request) {
     }
   }
   if (asked.empty() && !failed) fail("no process on this machine is recording there");
-  const Clock::time_point deadline = Clock::now() + kPatience;
+  const Steady::time_point deadline = Steady::now() + kPatience;
   for (const std::string& path : asked) {
     if (!Answered(path, deadline))
       fail(absl::StrCat("the process that writes ", path, " did not answer"));

@@ -1,7 +1,8 @@
 #include "common/code/cubin.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "common/code/bytes.h"
 
 namespace replaycheck::code {
 namespace {
@@ -17,16 +18,6 @@ constexpr uint32_t kRel = 9;
 constexpr uint32_t kCudaInfo = 0x70000000;
 constexpr uint32_t kRelocationHigh32 = 0x39;
 constexpr uint32_t kMaxArgumentBytes = 32768;
-
-// Zero beyond the end.
-template <class T>
-T At(std::string_view bytes, uint64_t offset) {
-  T value = 0;
-  if (offset <= bytes.size() && bytes.size() - offset >= sizeof value) {
-    std::memcpy(&value, &bytes[offset], sizeof value);
-  }
-  return value;
-}
 
 std::string_view StringAt(std::string_view table, uint64_t offset) {
   if (offset >= table.size()) return {};

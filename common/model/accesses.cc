@@ -33,9 +33,9 @@ void Accesses::IndexDeferred(StreamId unless_before) {
   while (first != deferred_.begin() && !order_.Complete(first[-1]->position) &&
          !order_.Precedes(first[-1]->position, unless_before))
     --first;
-  comparing_ = false;
-  std::for_each(first, deferred_.end(), [&](const WorkPtr& work) { Index(work); });
-  comparing_ = true;
+  // Deferred work had nothing to conflict with, and the order has moved on since.
+  std::for_each(first, deferred_.end(),
+                [&](const WorkPtr& work) { Index(work, /*compare=*/false); });
   deferred_.erase(first, deferred_.end());
 }
 
@@ -43,12 +43,12 @@ void Accesses::Add(const WorkPtr& work) {
   if (work->touches.empty()) return;
   const StreamId stream = work->position.stream;
   if (!deferred_.empty() && deferred_.back()->position.stream != stream) IndexDeferred(stream);
-  if (!FollowsAllOthers(stream)) return Index(work);
+  if (!FollowsAllOthers(stream)) return Index(work, /*compare=*/true);
   if (deferred_.size() == kMaxDeferred) deferred_.pop_front();
   deferred_.push_back(work);
 }
 
-void Accesses::Index(const WorkPtr& work) {
+void Accesses::Index(const WorkPtr& work, bool compare) {
   follows_indexed_ = {};
   newest_ = std::max(newest_, Number(work->id));
   const auto last = std::ranges::find(indexed_, work->position.stream, &Position::stream);
@@ -71,19 +71,26 @@ void Accesses::Index(const WorkPtr& work) {
   for (const Touch& touch : work->touches) {
     if (!touch.Has(kReads | kWrites)) continue;
     if (work->kind == WorkKind::kKernel) {
+      if (compare) CompareKernel(work, touch);
       AddKernel(work, touch);
     } else if (!work->waits) {
-      AddTransfer(work, touch);
+      if (compare) CompareTransfer(work, touch);
+      transfers_.push_back({.work = work, .touch = touch});
     }
   }
 }
 
-void Accesses::AddKernel(const WorkPtr& work, const Touch& touch) {
+void Accesses::CompareKernel(const WorkPtr& work, const Touch& touch) {
   for (const Use& transfer : transfers_) {
     if (transfer.touch.Covers(touch.address)) Compare(transfer, work, touch);
   }
+  if (const auto found = kernels_.find(touch.address); found != kernels_.end()) {
+    for (const Use& use : found->second) Compare(use, work, touch);
+  }
+}
+
+void Accesses::AddKernel(const WorkPtr& work, const Touch& touch) {
   auto& uses = kernels_[touch.address];
-  for (const Use& use : uses) Compare(use, work, touch);
   auto* twin = std::ranges::find_if(uses, [&](const Use& use) {
     return use.work->position.stream == work->position.stream && use.touch.uses == touch.uses;
   });
@@ -96,18 +103,17 @@ void Accesses::AddKernel(const WorkPtr& work, const Touch& touch) {
   uses.push_back({.work = work, .touch = touch});
 }
 
-void Accesses::AddTransfer(const WorkPtr& work, const Touch& touch) {
+void Accesses::CompareTransfer(const WorkPtr& work, const Touch& touch) {
   size_t left = kMaxAddressesInCopy;
   for (auto at = kernels_.lower_bound(touch.address);
        at != kernels_.end() && touch.Covers(at->first) && left > 0; ++at, --left) {
     for (const Use& use : at->second) Compare(use, work, touch);
   }
-  transfers_.push_back({.work = work, .touch = touch});
 }
 
 void Accesses::Compare(const Use& earlier, const WorkPtr& work, const Touch& touch) {
   const Work& other = *earlier.work;
-  if (!comparing_ || other.position.stream == work->position.stream || other.gated || work->gated ||
+  if (other.position.stream == work->position.stream || other.gated || work->gated ||
       !Plain(earlier.touch) || !Plain(touch) ||
       (!earlier.touch.Has(kWrites) && !touch.Has(kWrites)) ||
       order_.Precedes(other.position, work->position.stream)) {
@@ -133,8 +139,7 @@ bool Accesses::CopiesHostMemory(const Work& work) const {
 std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter) {
   bool own_locks = true;
   ForEachPart(waiter, [&](const Work& part) {
-    for (const Touch& poll : part.touches)
-      own_locks = own_locks && (!poll.Has(kPolls) || poll.Has(kSelfWritten | kGuessed));
+    for (const Touch& poll : part.touches) own_locks = own_locks && !poll.PollsOthers();
   });
   IndexDeferred(own_locks ? waiter.position.stream : StreamId{});
   std::vector<WorkPtr> writers;

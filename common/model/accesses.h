@@ -33,9 +33,10 @@ class Accesses {
 
   bool FollowsAllOthers(StreamId stream);
   void IndexDeferred(StreamId unless_before);
-  void Index(const WorkPtr& work);
+  void Index(const WorkPtr& work, bool compare);
   void AddKernel(const WorkPtr& work, const Touch& touch);
-  void AddTransfer(const WorkPtr& work, const Touch& touch);
+  void CompareKernel(const WorkPtr& work, const Touch& touch);
+  void CompareTransfer(const WorkPtr& work, const Touch& touch);
   void Compare(const Use& earlier, const WorkPtr& work, const Touch& touch);
   bool CopiesHostMemory(const Work& work) const;
 
@@ -52,8 +53,6 @@ class Accesses {
   // A stream that is known to follow all of those.
   StreamId follows_indexed_{};
   uint64_t newest_ = 0;
-  // Deferred work had nothing to conflict with, and the order has moved on since.
-  bool comparing_ = true;
 };
 
 }  // namespace replaycheck::model

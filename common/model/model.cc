@@ -1,6 +1,7 @@
 #include "common/model/model.h"
 
 #include <algorithm>
+#include <utility>
 #include <variant>
 
 namespace replaycheck::model {
@@ -36,6 +37,7 @@ bool Model::CanWait(const Action& action) const {
 
 void Model::On(const WorkIssued& event) {
   const Action& action = event.action;
+  if (head_ == WorkId{} && !IsMarker(action.kind)) head_ = event.id;
   const auto work =
       std::make_shared<Work>(Work{.id = event.id,
                                   .kind = action.kind,
@@ -45,10 +47,11 @@ void Model::On(const WorkIssued& event) {
                                   .waits = CanWait(action),
                                   .thread = event.thread,
                                   .site = event.site,
+                                  .head = head_,
                                   .called = event.time,
                                   .issued = event.time,
                                   .nvtx = nvtx_.Call(event.thread, event.time)});
-  latest_[event.thread] = work;
+  const WorkPtr previous = std::exchange(latest_[event.thread], work);
   markers_.Add(*work);
   if (IsMarker(action.kind)) return;
 
@@ -57,7 +60,9 @@ void Model::On(const WorkIssued& event) {
   NoteProfiled(*work);
   if (action.kind == WorkKind::kKernel) {
     ++totals_.launches;
-    ++kernels_[action.kernel].launches;
+    Kernel& kernel = kernels_[action.kernel];
+    kernel.profiled += work->profiled ? 1 : 0;
+    if (++kernel.launches <= Neighbours::kLaunchesOfKernel) neighbours_.Add(work, previous.get());
   }
   if (action.kind == WorkKind::kCopy || action.kind == WorkKind::kMemset) ++totals_.transfers;
   if (action.kind == WorkKind::kGraph) LaunchGraph(event, work);
@@ -72,6 +77,7 @@ void Model::On(const WorkIssued& event) {
   }
   waits_.Add(work);
   accesses_.Add(work);
+  if (run_.start.inside_ncu) stuck_calls_.Add(work);
   if (IsLaunch(action.kind)) progress_.Launched(work);
   if (pairs_.added() != pairs) times_needed_at_ = totals_.launches;
 }
@@ -112,6 +118,7 @@ void Model::LaunchGraph(const WorkIssued& event, const WorkPtr& work) {
   work->waits = summary.waits;
   for (const auto& [kernel, launches] : summary.launches) {
     kernels_[kernel].launches += launches;
+    kernels_[kernel].profiled += work->profiled ? launches : 0;
     totals_.launches += launches;
   }
   if (summary.branch_edges != 0) graph_edges_[event.stream] += summary.branch_edges;
@@ -169,6 +176,7 @@ void Model::On(const WorkRefused& event) {
     if (part.kind != WorkKind::kKernel) return;
     --totals_.launches;
     --kernels_[part.kernel].launches;
+    kernels_[part.kernel].profiled -= work->profiled ? 1 : 0;
   });
 }
 
@@ -184,6 +192,7 @@ void Model::On(const SyncEnded& event) {
   constexpr uint32_t kLastDeviceFault = 721;
   order_.On(event);
   waits_.On(event);
+  if (order_.AllComplete()) head_ = {};
   if (event.error >= kFirstDeviceFault && event.error <= kLastDeviceFault) {
     CannotJudge(GapReason::kProgramFailed, nullptr, "CUDA error " + std::to_string(event.error));
   }
@@ -215,6 +224,11 @@ void Model::On(const Held& event) {
 void Model::On(const Stalled& event) {
   times_needed_at_ = totals_.launches;
   if (const WorkPtr held = Latest(event.held)) waits_.On(event, held);
+}
+
+void Model::On(const WordChanged& event) {
+  if (event.change == Change::kAfterReturn) return stuck_calls_.On(event);
+  waits_.On(event, Latest(event.work));
 }
 
 void Model::On(const HoldSkipped& event) {

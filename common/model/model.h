@@ -14,10 +14,12 @@
 #include "common/model/graphs.h"
 #include "common/model/markers.h"
 #include "common/model/memory.h"
+#include "common/model/neighbours.h"
 #include "common/model/nvtx.h"
 #include "common/model/order.h"
 #include "common/model/pairs.h"
 #include "common/model/progress.h"
+#include "common/model/stuck_calls.h"
 #include "common/model/waits.h"
 #include "common/model/work.h"
 
@@ -27,6 +29,8 @@ struct Kernel {
   KernelSeen seen;
   uint64_t launches = 0;
   uint64_t held = 0;
+  // The launches that ncu would profile.
+  uint64_t profiled = 0;
 };
 
 struct Totals {
@@ -62,6 +66,8 @@ struct Run {
   std::optional<WindowEdge> closed;
   // For some time, kernels were not timed.
   bool timing_paused = false;
+  // The program's first call to CUPTI.
+  std::optional<CuptiUsed> own_cupti;
 
   bool Windowed() const { return start.awaits_window || closed; }
 };
@@ -85,6 +91,8 @@ class Model {
   const Pairs& pairs() const { return pairs_; }
   const Waits& waits() const { return waits_; }
   const Progress& progress() const { return progress_; }
+  const StuckCalls& stuck_calls() const { return stuck_calls_; }
+  const Neighbours& neighbours() const { return neighbours_; }
   // Launches since any work whose verdict could depend on when it ran.
   uint64_t launches_without_need_of_times() const {
     return totals_.launches - std::min(totals_.launches, times_needed_at_);
@@ -93,7 +101,10 @@ class Model {
   const std::map<StreamId, uint64_t>& graph_edges() const { return graph_edges_; }
 
  private:
-  void On(const RunStarted& event) { run_.start = event; }
+  void On(const RunStarted& event) {
+    run_.start = event;
+    timing_ = event.source == Source::kCupti;
+  }
   void On(const RunEnded& event) { run_.ended = event.time; }
   void On(const Versions& event) { run_.versions = event; }
   void On(const ContextSeen& event) { run_.contexts.push_back(event); }
@@ -119,7 +130,7 @@ class Model {
   void On(const SiteLocated& event) { sites_[event.id] = event; }
   void On(const Held& event);
   void On(const Stalled& event);
-  void On(const WordChanged& event) { waits_.On(event, Latest(event.work)); }
+  void On(const WordChanged& event);
   void On(const StallEnded& event) { waits_.On(event); }
   void On(const HoldSkipped& event);
   void On(const WindowEdge& event) { (event.opens ? run_.opened : run_.closed) = event; }
@@ -127,6 +138,10 @@ class Model {
     timing_ = event.on;
     run_.timing_paused = run_.timing_paused || !event.on;
   }
+
+  void On(const CuptiUsed& event) { run_.own_cupti = run_.own_cupti.value_or(event); }
+  void On(const CallStuck& event) { stuck_calls_.On(event, Latest(event.work)); }
+  void On(const CallReturned& event) { stuck_calls_.On(event); }
 
   void NoteProfiled(Work& work);
   bool CanWait(const Action& action) const;
@@ -149,6 +164,8 @@ class Model {
   Progress progress_{order_};
   Accesses accesses_{order_, memory_, pairs_};
   Waits waits_{order_, memory_, accesses_, pairs_};
+  StuckCalls stuck_calls_{memory_};
+  Neighbours neighbours_;
   absl::flat_hash_map<GraphId, Graph> graphs_;
   std::map<StreamId, uint64_t> graph_edges_;
   std::map<std::tuple<GapReason, KernelId, bool>, Unjudged> unjudged_;
@@ -162,6 +179,7 @@ class Model {
   bool timing_ = true;
   std::optional<bool> profiles_this_;
   Position last_profiled_;
+  WorkId head_{};
 };
 
 }  // namespace replaycheck::model

@@ -2,6 +2,7 @@
 // and what the host has seen finish.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <utility>
@@ -39,6 +40,11 @@ class Order {
   // Whether some host thread has seen it finish. Which thread does not matter: ncu keeps the order
   // in which work is issued.
   bool Complete(Position position) const;
+
+  bool AllComplete() const {
+    return std::ranges::all_of(contexts_,
+                               [](const auto& entry) { return entry.second.busy.empty(); });
+  }
 
   bool PerThread(StreamId id) const {
     const auto found = streams_.find(id);

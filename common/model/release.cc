@@ -1,7 +1,6 @@
 #include "common/model/release.h"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 namespace replaycheck::model {
@@ -9,7 +8,7 @@ namespace {
 
 // How soon an effect must follow its cause. It allows for the probe's own sampling.
 constexpr Time kPrompt = 5 * kMillisecond;
-constexpr Time kForever = std::numeric_limits<Time>::max();
+constexpr Time kForever = Extent::kForever;
 
 bool Follows(Time cause, Time effect) {
   return effect + (kPrompt / 10) >= cause && effect <= cause + kPrompt;

@@ -32,6 +32,9 @@ struct Work {
   ThreadId thread{};
   SiteId site{};
   Position position;
+  // The first work since all earlier work was known to have finished.
+  WorkId head{};
+
   // When the program made the call, and when the probe let it through.
   Time called = 0;
   Time issued = 0;

@@ -83,7 +83,8 @@ absl::StatusOr<Spec> Find(std::string_view start) {
 
 class Parser {
  public:
-  explicit Parser(std::vector<std::string> words) : words_(std::move(words)) {}
+  Parser(std::vector<std::string> words, const Installed& installed)
+      : words_(std::move(words)), installed_(installed) {}
 
   absl::StatusOr<Command> Run() {
     while (next_ < words_.size() && words_[next_].size() > 1 &&
@@ -110,10 +111,20 @@ class Parser {
     return words.status();
   }
 
+  absl::StatusOr<Spec> FindLong(const std::string& name) const {
+    absl::StatusOr<Spec> spec = Find(name);
+    const std::optional<bool> takes_value = installed_.TakesValue(name);
+    if (!takes_value || (spec.ok() && spec->name == name)) return spec;
+    return Spec{.name = name,
+                .bearing = Bearing::kNotModelled,
+                .takes_value = *takes_value,
+                .repeats = true};
+  }
+
   absl::Status Dashed(const std::string& word) {
     if (word[0] == '-') {
       const size_t equals = std::min(word.find('='), word.size());
-      return Add(Find(word.substr(1, equals - 1)),
+      return Add(FindLong(word.substr(1, equals - 1)),
                  equals == word.size() ? std::nullopt : std::optional(word.substr(equals + 1)));
     }
     for (size_t at = 0; at < word.size(); ++at) {
@@ -144,6 +155,7 @@ class Parser {
   }
 
   std::vector<std::string> words_;
+  const Installed& installed_;
   size_t next_ = 0;
   int files_ = 0;
   Command command_;
@@ -151,12 +163,16 @@ class Parser {
 
 }  // namespace
 
-absl::StatusOr<Command> Command::Parse(std::vector<std::string> words) {
-  return Parser(std::move(words)).Run();
+absl::StatusOr<Command> Command::Parse(std::vector<std::string> words, const Installed& installed) {
+  return Parser(std::move(words), installed).Run();
 }
 
 bool Command::Has(std::string_view name) const {
   return std::ranges::count(options, name, &Option::name) != 0;
+}
+
+bool Command::Has(Bearing bearing) const {
+  return std::ranges::count(options, bearing, &Option::bearing) != 0;
 }
 
 std::vector<std::string> Command::All(std::string_view name) const {
@@ -178,19 +194,30 @@ Command Command::Without(std::string_view name) const {
   return copy;
 }
 
+Command Command::Without(Bearing bearing) const {
+  Command copy = *this;
+  std::erase_if(copy.options, [&](const Option& option) { return option.bearing == bearing; });
+  return copy;
+}
+
 Command Command::With(std::string_view name, std::optional<std::string> value) const {
-  Command copy = Without(name);
+  return Without(name).WithAnother(name, std::move(value));
+}
+
+Command Command::WithAnother(std::string_view name, std::optional<std::string> value) const {
+  Command copy = *this;
   copy.options.push_back(
       {.name = std::string(name), .value = std::move(value), .bearing = Find(name)->bearing});
   return copy;
 }
 
-std::vector<std::string> Command::OptionWords() const {
-  std::vector<std::string> words;
+std::vector<std::string> Command::Argv() const {
+  std::vector<std::string> words = {ncu};
   for (const Option& option : options) {
     words.push_back("--" + option.name);
     if (option.value) words.push_back(*option.value);
   }
+  words.insert(words.end(), program.begin(), program.end());
   return words;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/ncu/installed.h"
 
 namespace replaycheck::ncu {
 
@@ -22,16 +23,23 @@ struct Option {
 
 struct Command {
   // `words` follow "ncu". They end with the program and its arguments, if there is one.
-  static absl::StatusOr<Command> Parse(std::vector<std::string> words);
+  // An option that only `installed` knows of counts as not modelled.
+  static absl::StatusOr<Command> Parse(std::vector<std::string> words,
+                                       const Installed& installed = {});
 
   bool Has(std::string_view name) const;
+  bool Has(Bearing bearing) const;
   std::string Get(std::string_view name, const std::string& otherwise = "") const;
   std::vector<std::string> All(std::string_view name) const;
 
   Command Without(std::string_view name) const;
+  Command Without(Bearing bearing) const;
   Command With(std::string_view name, std::optional<std::string> value = std::nullopt) const;
-  std::vector<std::string> OptionWords() const;
+  // As With, but keeps the option's earlier values.
+  Command WithAnother(std::string_view name, std::optional<std::string> value) const;
+  std::vector<std::string> Argv() const;
 
+  std::string ncu = "ncu";
   std::vector<Option> options;
   std::vector<std::string> program;
 };

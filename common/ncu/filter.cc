@@ -150,13 +150,7 @@ class Reader {
     if (command_.Has("set") || std::ranges::count(sections, "SpeedOfLight") != 0 ||
         (sections.empty() && !command_.Has("metrics")))
       return;
-    bool one_pass = sections.empty() && filter_.mode == Mode::kKernel;
-    for (const std::string& list : command_.All("metrics")) {
-      for (const std::string& metric : std::vector<std::string>(absl::StrSplit(list, ','))) {
-        one_pass = one_pass &&
-                   (metric.starts_with("launch__") || metric.starts_with("gpu__time_duration"));
-      }
-    }
+    const bool one_pass = filter_.mode == Mode::kKernel && PassesOf(command_) == 1;
     if (one_pass) filter_.mode = Mode::kKernelOnePass;
     filter_.may_be_one_pass = !one_pass;
   }
@@ -174,6 +168,23 @@ std::string Head(const std::string& name) {
 }  // namespace
 
 absl::StatusOr<Filter> Filter::From(const Command& command) { return Reader(command).Run(); }
+
+std::optional<uint32_t> PassesOf(const Command& command) {
+  constexpr uint32_t kBasicPasses = 10;
+  constexpr uint32_t kFullPasses = 38;
+  if (command.Has("section")) return std::nullopt;
+  const std::string set = command.Get("set", command.Has("metrics") ? "" : "basic");
+  if (set == "basic") return kBasicPasses;
+  if (set == "full") return kFullPasses;
+  bool one_pass = set.empty();
+  for (const std::string& list : command.All("metrics")) {
+    for (const std::string& metric : std::vector<std::string>(absl::StrSplit(list, ','))) {
+      one_pass =
+          one_pass && (metric.starts_with("launch__") || metric.starts_with("gpu__time_duration"));
+    }
+  }
+  return one_pass ? std::optional<uint32_t>(1) : std::nullopt;
+}
 
 std::string FunctionName(const std::string& symbol) {
   const std::string demangled = platform::Demangle(symbol);

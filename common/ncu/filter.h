@@ -48,6 +48,9 @@ struct Filter {
   bool numbered_in_profiler_range = false;
 };
 
+// About how many passes the command's metrics take, as measured on Hopper. Unset if not known.
+std::optional<uint32_t> PassesOf(const Command& command);
+
 // A function's name without its namespace, template arguments and parameters.
 std::string FunctionName(const std::string& symbol);
 

@@ -52,6 +52,12 @@ absl::Status ParseCupti(const std::string& text, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status SetSource(const std::string& text, Options& options) {
+  const absl::StatusOr<std::optional<Source>> source = ParseSource(text);
+  if (source.ok()) options.source = *source;
+  return source.status();
+}
+
 constexpr auto kSpecs = std::to_array<OptionSpec>({
     {.flag = "-o,--output",
      .variable = "REPLAYCHECK_OUTPUT",
@@ -101,6 +107,12 @@ constexpr auto kSpecs = std::to_array<OptionSpec>({
      .argument = "PATH",
      .help = "The CUPTI library to load, in place of a search",
      .parse = ParseCupti},
+    {.flag = "--source",
+     .variable = kSourceVariable,
+     .argument = "WHICH",
+     .help =
+         "Where events come from: cupti, driver (hooks, which leave CUPTI to the program) or auto",
+     .parse = SetSource},
     {.flag = "-q,--quiet",
      .variable = "REPLAYCHECK_QUIET",
      .switched = "1",
@@ -117,6 +129,13 @@ constexpr auto kSpecs = std::to_array<OptionSpec>({
 }  // namespace
 
 std::span<const OptionSpec> OptionSpecs() { return kSpecs; }
+
+absl::StatusOr<std::optional<Source>> ParseSource(const std::string& text) {
+  if (text == "cupti") return Source::kCupti;
+  if (text == "driver") return Source::kDriver;
+  if (text == "auto") return std::nullopt;
+  return absl::InvalidArgumentError("it must be cupti, driver or auto");
+}
 
 Options OptionsFromEnvironment(std::vector<std::string>& problems) {
   Options options;

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "common/options/trigger.h"
 
 namespace replaycheck {
+
+inline constexpr const char* kSourceVariable = "REPLAYCHECK_SOURCE";
 
 struct Options {
   std::string output = "replaycheck-%p.json";
@@ -21,6 +24,8 @@ struct Options {
   Trigger stop;
   bool end_after_window = false;
   std::string cupti;
+  // Unset, it is CUPTI unless another tool has that.
+  std::optional<Source> source;
   bool quiet = false;
   bool verbose = false;
 };
@@ -36,6 +41,9 @@ struct OptionSpec {
 };
 
 std::span<const OptionSpec> OptionSpecs();
+
+// Unset for "auto".
+absl::StatusOr<std::optional<Source>> ParseSource(const std::string& text);
 
 // A bad value leaves its default in place, and adds a sentence to `problems`.
 Options OptionsFromEnvironment(std::vector<std::string>& problems);

@@ -2,6 +2,7 @@
 // that it starts outlives the call.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -11,12 +12,14 @@
 
 namespace replaycheck::platform {
 
-// Both are asked many times a second.
+// The functions are asked many times a second.
 struct Supervision {
   // Whether to end the program and all that it has started, now.
   std::function<bool()> should_end;
   // Once the program has exited: whether a process that it left behind is worth waiting for.
-  std::function<bool()> still_working;
+  std::function<bool()> still_working = [] { return false; };
+  // A file that takes the program's output and errors. It then has no input.
+  std::string output;
 };
 
 struct ChildResult {
@@ -29,10 +32,21 @@ struct ChildResult {
   bool was_ended = false;
   // The processes that it left behind, and that had to be ended.
   size_t leftovers = 0;
+  // This process was asked to end meanwhile.
+  bool interrupted = false;
 };
 
 // Finds the program through PATH, and waits for it. Fails with NotFound if there is none.
 absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
                                      const Supervision& supervision);
+
+struct Captured {
+  int status = 0;
+  std::string output;
+};
+
+// Runs a program for what it prints, and ends it after `patience`.
+absl::StatusOr<Captured> Capture(const std::vector<std::string>& command,
+                                 std::chrono::seconds patience);
 
 }  // namespace replaycheck::platform

@@ -17,6 +17,7 @@
 #include "absl/strings/numbers.h"
 #include "common/platform/child.h"
 #include "common/platform/errno_posix.h"
+#include "common/platform/files.h"
 
 namespace replaycheck::platform {
 namespace {
@@ -50,7 +51,8 @@ std::vector<pid_t> Descendants() {
   return found;
 }
 
-absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const sigset_t& mask) {
+absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const sigset_t& mask,
+                            const std::string& output) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -61,6 +63,11 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const sigset_t& mask
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
+    if (!output.empty()) {
+      dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+      dup2(open(output.c_str(), O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+      dup2(STDOUT_FILENO, STDERR_FILENO);
+    }
     execvp(argv[0], argv.data());
     const int error = errno;
     std::ignore = write(report[1], &error, sizeof error);
@@ -138,7 +145,7 @@ absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
   };
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const absl::StatusOr<pid_t> pid = Spawn(command, before);
+  const absl::StatusOr<pid_t> pid = Spawn(command, before, supervision.output);
   if (!pid.ok()) return pid.status();
 
   ChildResult result{.pid = static_cast<uint32_t>(*pid)};
@@ -159,7 +166,23 @@ absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
   const int status = tree.status().value_or(SIGKILL);
   result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   if (WIFSIGNALED(status)) result.signal = strsignal(WTERMSIG(status));
+  result.interrupted = tree.interrupted();
   return result;
+}
+
+absl::StatusOr<Captured> Capture(const std::vector<std::string>& command,
+                                 std::chrono::seconds patience) {
+  const absl::StatusOr<std::string> file = MakeTemporaryFile("replaycheck-output-");
+  if (!file.ok()) return file.status();
+  const absl::Cleanup remove = [&] { unlink(file->c_str()); };
+  const Clock::time_point deadline = Clock::now() + patience;
+  const absl::StatusOr<ChildResult> child =
+      RunChild(command, {.should_end = [&] { return Clock::now() > deadline; }, .output = *file});
+  if (!child.ok()) return child.status();
+  if (child->was_ended) return absl::DeadlineExceededError("it did not finish");
+  std::ostringstream text;
+  text << std::ifstream(*file).rdbuf();
+  return Captured{.status = child->status, .output = text.str()};
 }
 
 }  // namespace replaycheck::platform

@@ -13,8 +13,13 @@ class Library {
   // A bare name is looked up by the system's loader.
   static absl::StatusOr<Library> Load(const std::string& name);
 
+  // Fails unless the process has it already.
+  static absl::StatusOr<Library> Loaded(const std::string& name);
+
   // All that the process has loaded with global symbols.
   static Library Process();
+
+  void* Symbol(const char* symbol) const;
 
   // Leaves `function` null where the library lacks it.
   template <class Function>
@@ -25,7 +30,7 @@ class Library {
 
  private:
   explicit Library(void* handle) : handle_(handle) {}
-  void* Symbol(const char* symbol) const;
+  static absl::StatusOr<Library> Open(const std::string& name, int flags);
 
   void* handle_;
 };
@@ -33,5 +38,7 @@ class Library {
 std::vector<std::string> LoadedLibraries();
 // The file that an address was loaded from; empty if there is none.
 std::string LibraryOf(const void* address);
+// The name that a function is exported under; empty if there is none.
+std::string ExportedName(const void* function);
 
 }  // namespace replaycheck::platform

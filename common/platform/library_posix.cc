@@ -5,10 +5,19 @@
 
 namespace replaycheck::platform {
 
+absl::StatusOr<Library> Library::Open(const std::string& name, int flags) {
+  void* handle = dlopen(name.c_str(), flags);
+  if (handle != nullptr) return Library(handle);
+  const char* error = dlerror();
+  return absl::NotFoundError(error != nullptr ? error : "it is not loaded");
+}
+
 absl::StatusOr<Library> Library::Load(const std::string& name) {
-  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) return absl::NotFoundError(dlerror());
-  return Library(handle);
+  return Open(name, RTLD_NOW | RTLD_LOCAL);
+}
+
+absl::StatusOr<Library> Library::Loaded(const std::string& name) {
+  return Open(name, RTLD_LAZY | RTLD_NOLOAD);
 }
 
 Library Library::Process() { return Library(RTLD_DEFAULT); }
@@ -36,6 +45,13 @@ std::vector<std::string> LoadedLibraries() {
 std::string LibraryOf(const void* address) {
   Dl_info info{};
   return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
+}
+
+std::string ExportedName(const void* function) {
+  Dl_info info{};
+  return dladdr(function, &info) != 0 && info.dli_saddr == function && info.dli_sname != nullptr
+             ? info.dli_sname
+             : "";
 }
 
 }  // namespace replaycheck::platform

@@ -20,6 +20,7 @@ std::string ExecutablePath();
 // An empty variable counts as unset.
 std::optional<std::string> GetVariable(const std::string& name);
 void SetVariable(const std::string& name, const std::string& value);
+void UnsetVariable(const std::string& name);
 
 // Nanoseconds since the Unix epoch.
 uint64_t WallClock();

@@ -60,6 +60,8 @@ void SetVariable(const std::string& name, const std::string& value) {
   setenv(name.c_str(), value.c_str(), 1);
 }
 
+void UnsetVariable(const std::string& name) { unsetenv(name.c_str()); }
+
 uint64_t WallClock() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);

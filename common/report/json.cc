@@ -6,6 +6,7 @@
 #include "common/platform/files.h"
 #include "common/report/escape.h"
 #include "common/report/names.h"
+#include "common/report/plan_text.h"
 #include "common/report/rule_texts.h"
 #include "common/report/sentences.h"
 #include "common/report/text.h"
@@ -31,11 +32,12 @@ class Renderer {
                       {"findings", List(verdict_.findings)},
                       {"dependencies", List(verdict_.dependencies)},
                       {"kernels", List(verdict_.kernels)},
-                      {"plan", List(verdict_.plan)},
+                      {"plan", List(verdict_.plan.steps)},
+                      {"uncovered", verdict_.plan.uncovered},
                       {"coverage", Coverage()},
                       {"run", Run()}};
     if (const std::optional<CommandVerdict>& command = verdict_.command) {
-      document["ncu"] = {{"argv", command->argv},
+      document["ncu"] = {{"argv", command->given.Argv()},
                          {"mode", Name(command->mode)},
                          {"outcome", Name(command->outcome)},
                          {"selected", command->selected},
@@ -137,12 +139,18 @@ class Renderer {
     return value;
   }
 
-  static Value Render(const PlanStep& step) {
-    return {{"argv", step.argv},
-            {"command", ForShell(step.argv)},
-            {"mode", Name(step.mode)},
-            {"needs_markers", step.needs_markers},
-            {"description", Describe(step)}};
+  Value Render(const PlanStep& step) const {
+    const std::vector<std::string> argv = step.command.Argv();
+    Value value = {{"argv", argv},
+                   {"command", ForShell(argv)},
+                   {"mode", Name(step.mode)},
+                   {"needs_markers", step.needs_markers},
+                   {"description", Describe(step)},
+                   {"covers", step.covers},
+                   {"timing_notes", TimingNotes(step, verdict_)}};
+    if (const std::optional<uint32_t> runs = step.Runs()) value["program_runs"] = *runs;
+    if (!step.ranges.empty()) value["ranges"] = FormatRanges(step.ranges);
+    return value;
   }
 
   static Value Render(const ContextSeen& context) {
@@ -159,7 +167,7 @@ class Renderer {
       const model::Kernel& kernel = entry.kernel;
       if (kernel.seen.waits) not_held += kernel.launches - std::min(kernel.launches, kernel.held);
     }
-    Value coverage = {{"complete", run.ended && run.lost.empty()},
+    Value coverage = {{"complete", verdict_.Complete()},
                       {"events", totals.events},
                       {"launches", totals.launches},
                       {"graph_launches", totals.graph_launches},
@@ -194,6 +202,8 @@ class Renderer {
             {"pid", run.start.pid},
             {"driver", run.versions.driver},
             {"cupti", run.versions.cupti},
+            {"source", Name(run.start.source)},
+            {"inside_ncu", run.start.inside_ncu},
             {"contexts", List(run.contexts)}};
   }
 

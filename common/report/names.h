@@ -54,12 +54,14 @@ constexpr std::string_view Name(DependencyKind value) {
 constexpr std::string_view Name(GapReason value) {
   return Pick(value, "probe-off", "probe-budget", "stream-capture", "busy-context", "no-answer",
               "earlier-work", "untimed", "unexplained-stall", "peer-memory", "hidden-graph",
-              "program-failed", "too-many-stalls");
+              "program-failed", "too-many-stalls", "unseen-calls", "inside-ncu", "slow-under-ncu");
 }
 
 constexpr std::string_view Name(TriggerKind value) {
   return Pick(value, "none", "nvtx", "profiler", "launches", "seconds", "command");
 }
+
+constexpr std::string_view Name(Source value) { return Pick(value, "cupti", "driver"); }
 
 constexpr std::string_view Name(NvtxReach value) {
   return Pick(value, "full", "after-cuda-start", "other-tool");

@@ -94,8 +94,15 @@ constexpr auto kTexts = std::to_array<RuleText>({
      .evidence = "Found by `check --runs N`, which compares the selected launches of the runs.",
      .way_out = "Fix the program's seeds and tuning, filter that kernel out, or let "
                 "--app-replay-mode relaxed drop it."},
+    {.id = "cupti-conflict",
+     .what = "The program has a CUPTI client of its own, such as torch.profiler.",
+     .under_ncu = "A process can have only one, so it will clash with ncu too: its calls fail "
+                  "there, and it gets no GPU events.",
+     .evidence = "The program subscribed to CUPTI, or asked for its records.",
+     .way_out = "Turn the program's profiler off for ncu. To keep it working under replaycheck, "
+                "use --source driver."},
 });
-static_assert(kTexts.size() == Number(Rule::kNondeterministicLaunches) + 1);
+static_assert(kTexts.size() == Number(Rule::kCuptiConflict) + 1);
 
 }  // namespace
 

@@ -49,6 +49,24 @@ std::string RangeMissing(const Finding& finding) {
              : "The range that this cudaProfilerStop ends holds no work.";
 }
 
+std::string Seconds(Time length) { return StrCat((length + (kSecond / 2)) / kSecond, " s"); }
+
+std::string UnderNcu(const Finding& finding, const Verdict& verdict) {
+  const std::string subject = NameOf(finding.parties[0], verdict);
+  const bool possible = finding.confidence == Confidence::kPossible;
+  const std::string kept =
+      StrCat("ncu has kept this launch for ", Seconds(finding.stuck_for), ": ");
+  if (finding.rule == Rule::kResidentKernel || finding.rule == Rule::kBlockedStream) {
+    return StrCat(kept, NameOf(finding.parties[1], verdict), possible ? " may be" : " is",
+                  " behind ", subject, ", which waits for the program to go on.");
+  }
+  const std::string writer = PartyWith(Role::kWriter, finding, verdict);
+  const std::string later = writer.empty() ? "work that has not been issued yet."
+                                           : writer + ", which is issued after it.";
+  return StrCat(kept, subject, possible ? " may wait for " : " waits for ",
+                finding.rule == Rule::kWaitsForLauncher ? "a store to host memory." : later);
+}
+
 }  // namespace
 
 std::string Count(uint64_t count, const std::string& one, const std::string& many) {
@@ -90,6 +108,11 @@ std::string Where(SiteId site, const Verdict& verdict) {
   return StrCat(std::filesystem::path(at.file).filename().string(), ":", at.line);
 }
 
+bool AnyStuck(const Verdict& verdict) {
+  return std::ranges::any_of(verdict.findings, &Finding::stuck_for) ||
+         std::ranges::any_of(verdict.gaps, &Gap::stuck_for);
+}
+
 std::string Headline(const Verdict& verdict) {
   if (verdict.command && verdict.answer != Answer::kInconclusive) {
     return StrCat("this command ",
@@ -103,11 +126,15 @@ std::string Headline(const Verdict& verdict) {
                   verdict.run.Windowed() ? " of the window" : "", " breaks under ncu");
   }
   if (verdict.answer == Answer::kUnsafe) {
+    if (verdict.run.start.inside_ncu) return "this program hangs under ncu";
+    if (verdict.outcomes[Mode::kKernel] == Outcome::kEmpty) return "ncu would profile nothing";
     return verdict.outcomes[Mode::kKernel] == Outcome::kHang
                ? "this program would hang under ncu"
                : "this program would go wrong under ncu";
   }
   if (!verdict.run.lost.empty()) return verdict.run.lost.front();
+  if (verdict.run.start.inside_ncu)
+    return AnyStuck(verdict) ? "a launch takes long under ncu" : "no launch was stuck under ncu";
   if (verdict.run.start.awaits_window && !verdict.run.opened)
     return verdict.run.ended ? "the capture window never opened"
                              : "the capture window has not opened";
@@ -121,6 +148,7 @@ std::string Headline(const Verdict& verdict) {
 }
 
 std::string Describe(const Finding& finding, const Verdict& verdict) {
+  if (finding.stuck_for != 0) return UnderNcu(finding, verdict);
   const std::string subject = finding.parties.empty() ? "" : NameOf(finding.parties[0], verdict);
   const bool possible = finding.confidence == Confidence::kPossible;
   const std::string waits = subject + (possible ? " may wait" : " waits");
@@ -172,6 +200,11 @@ std::string Describe(const Finding& finding, const Verdict& verdict) {
           "Those launches come after a cudaProfilerStop."));
     case Rule::kNondeterministicLaunches:
       return StrCat("The launches of ", subject, " differ between runs.");
+    case Rule::kCuptiConflict:
+      return StrCat("The program has its own CUPTI client, which calls ", finding.call, ".",
+                    verdict.run.start.source == Source::kCupti
+                        ? " It got no GPU events in this run; use --source driver."
+                        : "");
   }
   return "";
 }
@@ -209,8 +242,13 @@ std::string Describe(const Gap& gap, const Verdict& verdict) {
     case GapReason::kEarlierWork:
       return "work from before the window may be waiting, and was not seen to finish";
     case GapReason::kUntimed:
-      return subject + " shares memory with unordered work, and was not timed; use --thorough";
+      return subject + " shares memory with unordered work, and was not timed; use " +
+             (verdict.run.start.source == Source::kCupti ? "--thorough" : "--source cupti");
     case GapReason::kUnexplainedStall:
+      if (gap.stuck_for != 0) {
+        return StrCat("ncu has kept ", subject, " for ", Seconds(gap.stuck_for),
+                      "; it has a wait loop, and whether it is slow or blocked cannot be seen");
+      }
       return subject + " outlasted its hold, and whether it was slow or blocked could not be seen";
     case GapReason::kPeerMemory:
       return subject + " waits on memory of another process";
@@ -220,20 +258,17 @@ std::string Describe(const Gap& gap, const Verdict& verdict) {
       return "the program fails without ncu, with " + gap.detail;
     case GapReason::kTooManyStalls:
       return "more work stalled than is kept track of";
+    case GapReason::kUnseenCalls:
+      return "the driver's hooks do not see every call that range replay refuses";
+    case GapReason::kInsideNcu:
+      return "inside ncu only stuck launches are explained; run replaycheck without ncu for the "
+             "rest";
+    case GapReason::kSlowUnderNcu:
+      return StrCat(
+          "ncu has kept ", subject, " for ", Seconds(gap.stuck_for),
+          "; it waits for nothing, so it is slow, not hung, and fewer sections take less time");
   }
   return "";
-}
-
-std::string Describe(const PlanStep& step) {
-  if (step.as_given) return step.corrected ? "Corrected" : "Run it as it is";
-  if (step.needs_markers) {
-    return "Put cudaProfilerStart() before that work and cudaProfilerStop() after all of it, then "
-           "run";
-  }
-  return std::string(Pick(step.mode, "Profile it as usual", "Profile it in one pass",
-                          "Profile each graph as a whole", "Rerun the program for each pass",
-                          "Profile the range as a whole",
-                          "Profile the range as a whole, rerunning the program for each pass"));
 }
 
 std::string Describe(NvtxReach reach) {
@@ -241,7 +276,7 @@ std::string Describe(NvtxReach reach) {
       Pick(reach, "",
            "Code that first used NVTX before CUDA started was not heard. Use the replaycheck "
            "command or LD_PRELOAD, or set NVTX_INJECTION64_PATH to the library too.",
-           "NVTX_INJECTION64_PATH names another tool, which got the NVTX calls."));
+           "Another tool got the NVTX calls."));
 }
 
 }  // namespace replaycheck::report

@@ -15,11 +15,14 @@ std::string NameOf(const Party& party, const Verdict& verdict);
 // "file:line", else the function, else nothing.
 std::string Where(SiteId site, const Verdict& verdict);
 
+// Whether ncu kept a call of the program for seconds.
+bool AnyStuck(const Verdict& verdict);
+
 std::string Headline(const Verdict& verdict);
 std::string Describe(const Finding& finding, const Verdict& verdict);
 std::string Describe(const Place& place, const Verdict& verdict);
 std::string Describe(const Gap& gap, const Verdict& verdict);
-std::string Describe(const PlanStep& step);
+
 // Empty where all NVTX calls were seen.
 std::string Describe(NvtxReach reach);
 

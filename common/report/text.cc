@@ -11,6 +11,7 @@
 #include "common/platform/process.h"
 #include "common/report/escape.h"
 #include "common/report/names.h"
+#include "common/report/plan_text.h"
 #include "common/report/rule_texts.h"
 #include "common/report/sentences.h"
 
@@ -40,9 +41,26 @@ class Page {
       for (const std::string& part : command->not_modelled)
         Line("  Not modelled: " + ForTerminal(part));
     }
-    if (verdict_.totals.launches != 0) Line("  " + Modes(verdict_.outcomes, false));
-    for (const PlanStep& step : verdict_.plan)
-      Line("  " + Describe(step) + ":  " + Paint(ForShell(step.argv), kBold));
+    if (verdict_.totals.launches != 0 && !verdict_.run.start.inside_ncu)
+      Line("  " + Modes(verdict_.outcomes, false));
+  }
+
+  void Steps(bool in_full) {
+    const std::vector<PlanStep>& steps = verdict_.plan.steps;
+    const bool unexplained = verdict_.run.start.inside_ncu && steps.empty() &&
+                             !verdict_.findings.empty() && AnyStuck(verdict_);
+    if (steps.size() > 1 || std::ranges::any_of(steps, &PlanStep::needs_markers) || unexplained)
+      Line("  Get the whole profile, with no change to the program:  " +
+           Paint(ForShell(ProfileCommand()), kBold));
+    for (const PlanStep& step : steps) {
+      Line("  " + Describe(step) + ":  " + Paint(ForShell(step.command.Argv()), kBold));
+      if (!in_full) continue;
+      Line("    " + ForTerminal(report::Coverage(step)));
+      for (const std::string& note : TimingNotes(step, verdict_)) Line("    " + ForTerminal(note));
+    }
+    if (verdict_.answer == Answer::kUnsafe && !verdict_.plan.uncovered.empty())
+      Line("  No command is known to profile " + ForTerminal(ListKernels(verdict_.plan.uncovered)) +
+           ".");
   }
 
   void Show(const Finding& finding, bool with_advice) {
@@ -64,9 +82,11 @@ class Page {
     const std::vector<std::string>& lost = verdict_.run.lost;
     const bool told = verdict_.answer == Answer::kInconclusive;
     for (size_t i = told ? 1 : 0; i < lost.size(); ++i) Line("  Lost: " + ForTerminal(lost[i]));
-    if (!verdict_.run.ended && !told) Line("  The journal stops before the program's exit.");
+    if (!verdict_.run.ended && !told && !verdict_.run.start.inside_ncu)
+      Line("  The journal stops before the program's exit.");
     for (const Gap& gap : verdict_.gaps)
-      Line("  Not judged: " + ForTerminal(Describe(gap, verdict_)));
+      Line((gap.stuck_for != 0 ? "  " : "  Not judged: ") + ForTerminal(Describe(gap, verdict_)));
+    if (verdict_.run.start.inside_ncu) return;
     constexpr size_t kMaxInFlight = 8;
     for (const Party& launch : verdict_.in_flight | std::views::take(kMaxInFlight)) {
       Line(StrCat("  In flight: ", ForTerminal(NameOf(launch, verdict_)), " on stream ",
@@ -94,6 +114,16 @@ class Page {
   const std::string& text() const { return text_; }
 
  private:
+  std::vector<std::string> ProfileCommand() const {
+    ncu::Command command{.program = verdict_.run.start.command};
+    if (verdict_.command) command = verdict_.command->given;
+    command.program.insert(command.program.begin(), "--");
+    std::vector<std::string> argv = command.Argv();
+    argv[0] = "profile";
+    argv.insert(argv.begin(), "replaycheck");
+    return argv;
+  }
+
   std::string Paint(std::string_view text, std::string_view style) const {
     return colour_ ? absl::StrFormat("\033[%sm%s\033[0m", style, text) : std::string(text);
   }
@@ -142,17 +172,20 @@ bool WantsColour(platform::Output output) {
          platform::GetVariable("TERM") != "dumb";
 }
 
-std::string Summary(const Verdict& verdict, const std::string& verdict_path, bool colour) {
+std::string Summary(const Verdict& verdict, const std::string& verdict_path, bool colour,
+                    bool with_plan) {
   constexpr size_t kMaxShown = 3;
   Page page(verdict, colour);
   page.Head();
+  if (with_plan) page.Steps(/*in_full=*/false);
   page.Limits();
   size_t relevant = 0;
   size_t warnings = 0;
   for (const Finding& finding : verdict.findings) {
-    if (finding.outcomes == Outcomes()) ++warnings;
-    if (finding.outcomes[Mode::kKernel] != Outcome::kOk && ++relevant <= kMaxShown)
-      page.Show(finding, false);
+    const bool shown =
+        finding.outcomes[Mode::kKernel] != Outcome::kOk || finding.rule == Rule::kCuptiConflict;
+    if (!shown && finding.outcomes == Outcomes()) ++warnings;
+    if (shown && ++relevant <= kMaxShown) page.Show(finding, false);
   }
   if (relevant != 0) page.Line("");
   if (const size_t more = warnings + relevant - std::min(relevant, kMaxShown); more != 0) {
@@ -165,6 +198,7 @@ std::string Summary(const Verdict& verdict, const std::string& verdict_path, boo
 std::string FullText(const Verdict& verdict, bool colour) {
   Page page(verdict, colour);
   page.Head();
+  page.Steps(/*in_full=*/true);
   page.Limits();
   for (const Finding& finding : verdict.findings) page.Show(finding, true);
   page.Coverage();

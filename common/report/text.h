@@ -12,7 +12,8 @@ namespace replaycheck::report {
 bool WantsColour(platform::Output output);
 
 // The answer, the command, and the findings that bear on plain ncu.
-std::string Summary(const Verdict& verdict, const std::string& verdict_path, bool colour);
+std::string Summary(const Verdict& verdict, const std::string& verdict_path, bool colour,
+                    bool with_plan = true);
 
 // Every finding, and what the run covered.
 std::string FullText(const Verdict& verdict, bool colour);

@@ -27,7 +27,11 @@ Evidence::Evidence(const model::Model& from) : model(from) {
     if (group.example.timing() != model::Timing::kUntimed) timed.insert(LikenessOf(group.example));
   }
   for (const model::PairGroup& group : groups) {
-    if (!from.run().timing_paused || group.example.timing() != model::Timing::kUntimed) {
+    // The driver's hooks give no times. A wait can be judged without them, and a race cannot.
+    const bool times_left_out =
+        from.run().timing_paused || (from.run().start.source == Source::kDriver &&
+                                     group.example.kind == model::PairKind::kConflict);
+    if (!times_left_out || group.example.timing() != model::Timing::kUntimed) {
       pairs.push_back(group);
     } else if (!timed.contains(LikenessOf(group.example))) {
       untimed.push_back(group);
@@ -49,7 +53,8 @@ Finding ExplainedStall::Begin(Rule rule) const {
                   .confidence = release.confidence,
                   .parties = {release.waiter.As(Role::kWaiter)},
                   .memory = release.place,
-                  .enclosing = Enclosing(*wait->waiter, release.time)};
+                  .enclosing = Enclosing(*wait->waiter, release.time),
+                  .extents = {WaitExtent()}};
   if (release.writer) finding.parties.push_back(release.writer->As(Role::kWriter));
   if (const model::Work* marker = HeldMarker()) {
     const bool needs_caller = release.releaser == model::Releaser::kLaterWork ||

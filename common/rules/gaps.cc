@@ -45,6 +45,11 @@ std::vector<Gap> FindGaps(const Evidence& evidence) {
                     .party = kernel.As(Role::kLaunched),
                     .count = count});
   }
+  if (evidence.model.run().start.source == Source::kDriver &&
+      evidence.model.markers().started() != 0) {
+    gaps.push_back({.reason = GapReason::kUnseenCalls,
+                    .outcomes = ncu::WhereRangeRepeated(Outcome::kUnknown, true)});
+  }
   if (const uint64_t dropped = evidence.model.waits().stalls_dropped(); dropped != 0) {
     gaps.push_back({.reason = GapReason::kTooManyStalls,
                     .outcomes = UnknownFor(evidence.model, nullptr),

@@ -20,7 +20,8 @@ void ResidentKernel(const Evidence& evidence, Findings& findings) {
                     .confidence = release.confidence,
                     .parties = {release.waiter.As(Role::kWaiter)},
                     .memory = release.place,
-                    .enclosing = Enclosing(*stall.wait->waiter, release.time)};
+                    .enclosing = Enclosing(*stall.wait->waiter, release.time),
+                    .extents = {stall.WaitExtent()}};
     if (launched != nullptr) finding.parties.push_back(launched->As(Role::kLaunched));
     // A run that was cut short does not show that the kernel would have stayed.
     if (!needs_program && !evidence.model.run().ended) finding.confidence = Confidence::kPossible;

@@ -21,6 +21,11 @@ struct ExplainedStall {
   const model::Work* HeldMarker() const;
   // A finding about the waiter, with its memory. A marker inside the wait hangs both range modes.
   Finding Begin(Rule rule) const;
+  Extent WaitExtent() const {
+    return {.first = wait->waiter->id,
+            .last = release.writer ? release.writer->id : WorkId{},
+            .until = release.time};
+  }
   // Whether ncu would wait for the waiter, at its own launch or at a later one.
   bool Awaited() const { return wait->waiter->profiled || HeldLaunch() != nullptr; }
 };
@@ -54,10 +59,15 @@ void UnorderedAccess(const Evidence& evidence, Findings& findings);
 void RangeUnsupportedApi(const Evidence& evidence, Findings& findings);
 void RangeRepeatsHostFunc(const Evidence& evidence, Findings& findings);
 void RangeMissing(const Evidence& evidence, Findings& findings);
+void CuptiConflict(const Evidence& evidence, Findings& findings);
 
-inline constexpr std::array kRules = {
-    WaitsForLaterWork, WaitsForLauncher, WaitsForHostThread,  SignalsHost,          ResidentKernel,
-    BlockedStream,     UnorderedAccess,  RangeUnsupportedApi, RangeRepeatsHostFunc, RangeMissing};
+inline constexpr std::array kRules = {WaitsForLaterWork, WaitsForLauncher,    WaitsForHostThread,
+                                      SignalsHost,       ResidentKernel,      BlockedStream,
+                                      UnorderedAccess,   RangeUnsupportedApi, RangeRepeatsHostFunc,
+                                      RangeMissing,      CuptiConflict};
+
+// For a run inside ncu, in place of the rules that need an ordinary one.
+void StuckUnderNcu(const model::Model& model, Findings& findings, std::vector<Gap>& gaps);
 
 // What no rule could judge.
 std::vector<Gap> FindGaps(const Evidence& evidence);

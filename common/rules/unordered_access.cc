@@ -21,6 +21,9 @@ void UnorderedAccess(const Evidence& evidence, Findings& findings) {
     if (first.range != second.range) outcomes.Add(ncu::WhereMarked(outcome));
     // Range replay keeps the overlap of kernels and device copies, but not that of host copies.
     outcomes.Add(ncu::WhereRangeRepeated(outcome, first.range != 0 && pair.host_copy));
+    // A range starts with the GPU drained, so it must hold the work that delayed the first side.
+    std::vector<Extent> extents;
+    if (outcome != Outcome::kOk) extents.push_back({.first = first.head, .last = second.id});
     const bool first_writes = pair.first_touch.Has(kWrites);
     findings.push_back({.rule = Rule::kUnorderedAccess,
                         .confidence = Fails(outcome) ? Confidence::kLikely : Confidence::kPossible,
@@ -29,6 +32,7 @@ void UnorderedAccess(const Evidence& evidence, Findings& findings) {
                                     second.As(pair.second_writes ? Role::kWriter : Role::kReader)},
                         .memory = pair.place,
                         .enclosing = Enclosing(first, second.called),
+                        .extents = extents,
                         .count = count});
   }
 }

@@ -25,6 +25,7 @@ void FromPair(const model::PairGroup& group, Findings& findings) {
                       .parties = {pair.first->As(Role::kWaiter), pair.second->As(Role::kWriter)},
                       .memory = pair.place,
                       .enclosing = Enclosing(*pair.first, pair.second->called),
+                      .extents = {{.first = pair.first->id, .last = pair.second->id}},
                       .count = group.count});
 }
 

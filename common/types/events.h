@@ -20,6 +20,8 @@ using Touches = absl::InlinedVector<Touch, kMaxTouches>;
 
 enum class NvtxReach : uint8_t { kFull, kAfterCudaStart, kOtherTool };
 
+enum class Source : uint8_t { kCupti, kDriver };
+
 struct RunStarted {
   std::string version;
   std::vector<std::string> command;
@@ -29,8 +31,11 @@ struct RunStarted {
   bool probe = false;
   // Nothing is recorded until a window opens.
   bool awaits_window = false;
+  Source source = Source::kCupti;
+  bool inside_ncu = false;
   static auto Fields(auto& e) {
-    return std::tie(e.version, e.command, e.pid, e.time, e.nvtx, e.probe, e.awaits_window);
+    return std::tie(e.version, e.command, e.pid, e.time, e.nvtx, e.probe, e.awaits_window, e.source,
+                    e.inside_ncu);
   }
 };
 
@@ -313,6 +318,8 @@ enum class Change : uint8_t {
   kReplyHidden,
   // Nothing answered, and after a long wait the kernel itself wrote the word that it polls.
   kGaveUp,
+  // A polled word changed once ncu had let the launching thread go on.
+  kAfterReturn,
 };
 
 struct WordChanged {
@@ -374,11 +381,36 @@ struct TimingChanged {
   static auto Fields(auto& e) { return std::tie(e.on); }
 };
 
+// The program called CUPTI for itself.
+struct CuptiUsed {
+  std::string call;
+  static auto Fields(auto& e) { return std::tie(e.call); }
+};
+
+enum class GpuLoad : uint8_t { kUnknown, kIdle, kBusy };
+
+// ncu has kept a thread inside a call for seconds.
+struct CallStuck {
+  WorkId work{};
+  Time time = 0;
+  GpuLoad load = GpuLoad::kUnknown;
+  // Earlier work that can wait, and had not finished when the call began.
+  std::vector<WorkId> unfinished;
+  static auto Fields(auto& e) { return std::tie(e.work, e.time, e.load, e.unfinished); }
+};
+
+struct CallReturned {
+  WorkId work{};
+  Time time = 0;
+  static auto Fields(auto& e) { return std::tie(e.work, e.time); }
+};
+
 using Event =
     std::variant<RunStarted, RunEnded, Versions, ContextSeen, EvidenceLost, StreamSeen, KernelSeen,
                  Allocated, Freed, WorkIssued, WorkRefused, WorkRan, EventRecorded, EventAwaited,
                  EventDestroyed, SyncBegan, SyncEnded, GraphSeen, GraphNodeSeen, GraphDestroyed,
                  RangeOpened, RangeClosed, CallInRange, SiteLocated, Held, Stalled, WordChanged,
-                 StallEnded, HoldSkipped, WindowEdge, TimingChanged>;
+                 StallEnded, HoldSkipped, WindowEdge, TimingChanged, CuptiUsed, CallStuck,
+                 CallReturned>;
 
 }  // namespace replaycheck

@@ -57,6 +57,7 @@ enum class Rule : uint8_t {
   kRangeMissing,
   kFilterMisses,
   kNondeterministicLaunches,
+  kCuptiConflict,
 };
 
 // Why a filter selects too little.
@@ -105,6 +106,16 @@ struct NvtxName {
   auto operator<=>(const NvtxName&) const = default;
 };
 
+// Work that ncu must not keep apart: from `first` to `last`, and all else that is called until
+// `until`.
+struct Extent {
+  static constexpr Time kForever = ~Time{0};
+
+  WorkId first{};
+  WorkId last{};
+  Time until = 0;
+};
+
 struct Finding {
   Rule rule = Rule::kWaitsForLaterWork;
   Confidence confidence = Confidence::kPossible;
@@ -116,7 +127,10 @@ struct Finding {
   std::string call;
   // An NVTX range that holds the whole dependency, and so could serve as ncu's range.
   std::optional<NvtxName> enclosing;
+  std::vector<Extent> extents;
   Miss miss = Miss::kUnknown;
+  // For what was seen inside ncu: how long the call was stuck.
+  Time stuck_for = 0;
   uint64_t count = 1;
 };
 
@@ -134,6 +148,9 @@ enum class GapReason : uint8_t {
   kHiddenGraph,
   kProgramFailed,
   kTooManyStalls,
+  kUnseenCalls,
+  kInsideNcu,
+  kSlowUnderNcu,
 };
 
 // Something that happened in the run and could not be judged.
@@ -142,6 +159,7 @@ struct Gap {
   Outcomes outcomes;
   std::optional<Party> party;
   std::string detail;
+  Time stuck_for = 0;
   uint64_t count = 1;
 };
 

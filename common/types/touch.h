@@ -34,6 +34,8 @@ struct Touch {
 
   bool Has(Uses any) const { return (uses & any) != 0; }
   bool Exact() const { return size != 0; }
+  // It waits for a write that is not its own.
+  bool PollsOthers() const { return Has(kPolls) && !Has(kSelfWritten | kGuessed); }
   uint64_t Reach() const { return Exact() ? size : kNearBytes; }
   bool Covers(Address byte) const { return byte - address < Reach(); }
   bool Overlaps(const Touch& other) const { return Covers(other.address) || other.Covers(address); }

@@ -36,7 +36,9 @@ std::vector<Finding> Deduplicate(const std::vector<Finding>& findings) {
     merged.count = first.count + finding.count;
     merged.outcomes.Add(first.outcomes).Add(finding.outcomes);
     if (first.enclosing != finding.enclosing) merged.enclosing.reset();
-    first = merged;
+    merged.extents = std::move(first.extents);
+    merged.extents.insert(merged.extents.end(), finding.extents.begin(), finding.extents.end());
+    first = std::move(merged);
   }
   std::ranges::stable_sort(distinct, std::greater(), [](const Finding& finding) {
     return std::tuple(Fails(finding.outcomes[Mode::kKernel]),
@@ -57,6 +59,7 @@ std::vector<Gap> Deduplicate(const std::vector<Gap>& gaps) {
     } else {
       same->count += gap.count;
       same->outcomes.Add(gap.outcomes);
+      same->stuck_for = std::max(same->stuck_for, gap.stuck_for);
     }
   }
   return distinct;
@@ -94,9 +97,13 @@ void JudgeKernels(const model::Model& model, const Outcomes& common, Verdict& ve
   for (const Gap& gap : verdict.gaps) {
     if (!gap.party || gap.party->kernel == KernelId{}) shared.Add(gap.outcomes);
   }
+  const std::set<KernelId> overlapping = model.neighbours().Overlapping();
   for (const auto& [id, kernel] : model.kernels()) {
-    verdict.kernels[id] = {
-        .kernel = kernel, .name = platform::Demangle(kernel.seen.symbol), .outcomes = shared};
+    verdict.kernels[id] = {.kernel = kernel,
+                           .name = platform::Demangle(kernel.seen.symbol),
+                           .outcomes = shared,
+                           .warm = model.neighbours().warm().contains(id),
+                           .overlaps = overlapping.contains(id)};
   }
   const auto blame = [&](const Party& party, const Outcomes& outcomes) {
     if (const auto found = verdict.kernels.find(party.kernel); found != verdict.kernels.end()) {
@@ -116,10 +123,19 @@ void JudgeKernels(const model::Model& model, const Outcomes& common, Verdict& ve
 Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lost) {
   const rules::Evidence evidence(model);
   std::vector<Finding> findings;
-  for (const auto rule : rules::kRules) rule(evidence, findings);
+  std::vector<Gap> gaps;
+  if (model.run().start.inside_ncu) {
+    rules::StuckUnderNcu(model, findings, gaps);
+    rules::CuptiConflict(evidence, findings);
+  } else {
+    for (const auto rule : rules::kRules) rule(evidence, findings);
+    gaps = rules::FindGaps(evidence);
+  }
 
   Verdict verdict{.findings = Deduplicate(findings),
-                  .gaps = Deduplicate(rules::FindGaps(evidence)),
+                  .gaps = Deduplicate(gaps),
+                  .stuck_now = std::ranges::count(model.stuck_calls().all(), false,
+                                                  &model::StuckCall::returned) != 0,
                   .run = model.run(),
                   .totals = model.totals(),
                   .nvtx_ranges = model.nvtx().opened(),
@@ -128,7 +144,7 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
                   .sites = model.sites()};
   verdict.run.lost.insert(verdict.run.lost.end(), also_lost.begin(), also_lost.end());
   Outcomes unseen;
-  if (!verdict.run.ended || !verdict.run.lost.empty() || verdict.totals.launches == 0) {
+  if (!verdict.Complete() || verdict.totals.launches == 0) {
     for (const Mode mode : kModes) unseen.Add(mode, Outcome::kUnknown);
   }
   // The markers may lie outside the window.
@@ -146,8 +162,20 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
 
   verdict.dependencies = DependenciesOf(model, verdict.findings);
   JudgeKernels(model, unseen, verdict);
-  verdict.plan = MakePlan(verdict);
   return verdict;
+}
+
+void AddMiss(Verdict& verdict, Miss miss, Outcome outcome) {
+  verdict.findings.insert(
+      verdict.findings.begin(),
+      {.rule = Rule::kFilterMisses,
+       .confidence = outcome == Outcome::kOk ? Confidence::kPossible : Confidence::kConfirmed,
+       .outcomes = ncu::WhereSerialised(outcome),
+       .miss = miss});
+  verdict.outcomes.Add(ncu::WhereSerialised(outcome));
+  if (outcome == Outcome::kOk) return;
+  verdict.answer = Answer::kUnsafe;
+  if (verdict.command) verdict.command->outcome = outcome;
 }
 
 void Analyser::Follow(std::string_view journal) {
@@ -166,14 +194,31 @@ Verdict Analyser::Judge() const {
   return replaycheck::Judge(model_, lost);
 }
 
+Verdict Analyser::Conclude(std::string_view journal) const {
+  Verdict verdict = Judge();
+  if (verdict.answer == Answer::kSafe && verdict.totals.profiled == 0) {
+    AddMiss(verdict, Miss::kStopped, Outcome::kEmpty);
+  } else {
+    verdict.plan = MakePlan({{.verdict = &verdict, .journal = journal}},
+                            {.command = {.program = verdict.run.start.command}});
+  }
+  return verdict;
+}
+
+absl::StatusOr<std::unique_ptr<platform::MappedFile>> OpenJournal(const std::string& path) {
+  auto file = platform::MappedFile::Open(path);
+  const absl::Status status =
+      file.ok() ? journal::Reader::CheckHeader((*file)->bytes()) : file.status();
+  if (status.ok()) return file;
+  return absl::Status(status.code(), "cannot read " + path + ": " + std::string(status.message()));
+}
+
 absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer) {
-  const auto file = platform::MappedFile::Open(path);
+  const auto file = OpenJournal(path);
   if (!file.ok()) return file.status();
-  if (absl::Status status = journal::Reader::CheckHeader((*file)->bytes()); !status.ok())
-    return status;
   Analyser analyser(std::move(observer));
   analyser.Finish((*file)->bytes());
-  Verdict verdict = analyser.Judge();
+  Verdict verdict = analyser.Conclude((*file)->bytes());
   verdict.journal = path;
   return verdict;
 }

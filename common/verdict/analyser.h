@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/journal/reader.h"
 #include "common/model/model.h"
+#include "common/platform/files.h"
 #include "common/verdict/verdict.h"
 
 namespace replaycheck {
@@ -27,8 +28,10 @@ class Analyser {
   const model::Model& model() const { return model_; }
   uint64_t position() const { return reader_.position(); }
 
-  // The verdict on what has been read so far.
+  // The verdict on what has been read so far, without a plan.
   Verdict Judge() const;
+  // With the plan for plain ncu, which may take a second pass over the journal.
+  Verdict Conclude(std::string_view journal) const;
 
  private:
   void Apply(const Event& event) {
@@ -42,7 +45,12 @@ class Analyser {
 
 Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lost = {});
 
-// Fails if the file is no journal at all. A damaged one is judged as far as it can be read.
+// Says that the filter selects too little. Any outcome but ok makes the verdict unsafe.
+void AddMiss(Verdict& verdict, Miss miss, Outcome outcome);
+
+// Fails if the file is no journal at all, with its path in the message.
+absl::StatusOr<std::unique_ptr<platform::MappedFile>> OpenJournal(const std::string& path);
+// A damaged one is judged as far as it can be read.
 absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer = nullptr);
 
 // The call sites that the verdict refers to and has no location for.

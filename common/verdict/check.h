@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/ncu/command.h"
+#include "common/verdict/plan.h"
 #include "common/verdict/verdict.h"
 
 namespace replaycheck {
@@ -18,8 +18,9 @@ struct RecordedRun {
 };
 
 // Gives a verdict for each process of the first run in which the command selects a launch, or for
-// its busiest process if there is none. Further runs are compared with the first.
-absl::StatusOr<std::vector<Verdict>> JudgeCommand(const ncu::Command& given,
+// its busiest process if there is none. Further runs are compared with the first. All the verdicts
+// have the one plan that serves the whole run.
+absl::StatusOr<std::vector<Verdict>> JudgeCommand(const PlanRequest& given,
                                                   const std::vector<RecordedRun>& runs);
 
 }  // namespace replaycheck

@@ -4,97 +4,297 @@
 #include <set>
 
 #include "common/ncu/nvtx_name.h"
+#include "common/verdict/survey.h"
 
 namespace replaycheck {
 namespace {
 
-std::vector<std::string> OptionsOf(Mode mode) {
-  switch (mode) {
-    case Mode::kGraph:
-      return {"--graph-profiling", "graph"};
-    case Mode::kApplication:
-      return {"--replay-mode", "application"};
-    case Mode::kRange:
-      return {"--replay-mode", "range"};
-    case Mode::kAppRange:
-      return {"--replay-mode", "app-range"};
-    default:
-      return {};
-  }
+using ncu::Bearing;
+using ncu::Command;
+using ncu::Symbols;
+
+Command InMode(const Command& command, Mode mode) {
+  Command plain = command.Without(Bearing::kReplay);
+  if (mode == Mode::kGraph) return plain.With("graph-profiling", "graph");
+  if (mode == Mode::kApplication) return plain.With("replay-mode", "application");
+  if (mode < Mode::kRange) return plain;
+  return plain.Without(Bearing::kFilter)
+      .With("replay-mode", mode == Mode::kRange ? "range" : "app-range");
 }
 
-std::string NvtxExpression(const NvtxName& range) {
-  return (range.domain.empty() ? "" : ncu::QuoteNvtx(range.domain) + "@") +
-         ncu::QuoteNvtx(range.name) + (range.push_pop ? "/" : "");
+Command Including(const Command& command, const NvtxName& range) {
+  return (command.Has("nvtx") ? command : command.With("nvtx"))
+      .WithAnother("nvtx-include",
+                   (range.domain.empty() ? "" : ncu::QuoteNvtx(range.domain) + "@") +
+                       ncu::QuoteNvtx(range.name) + (range.push_pop ? "/" : ""));
 }
 
 // A verdict on a window says nothing of the launches outside it, so the command leaves them out.
 // Counts come last, as they shift when a cache of compiled kernels warms up.
-std::vector<std::string> WindowFilter(const Verdict& verdict, Mode mode) {
+Command InWindow(Command command, const Verdict& verdict, Mode mode) {
   const std::optional<WindowEdge>& opened = verdict.run.opened;
   const std::optional<WindowEdge>& closed = verdict.run.closed;
-  if (mode >= Mode::kRange) return {};
+  if (command.Has(Bearing::kFilter) || mode >= Mode::kRange) return command;
   if (opened && closed && opened->by == closed->by && opened->name == closed->name) {
-    if (opened->by == TriggerKind::kProfiler) return {"--profile-from-start", "off"};
-    if (opened->by == TriggerKind::kNvtx) {
-      return {"--nvtx", "--nvtx-include",
-              NvtxExpression(
-                  {.domain = opened->domain, .name = opened->name, .push_pop = opened->push_pop})};
-    }
+    if (opened->by == TriggerKind::kProfiler) return command.With("profile-from-start", "off");
+    if (opened->by == TriggerKind::kNvtx)
+      return Including(
+          command, {.domain = opened->domain, .name = opened->name, .push_pop = opened->push_pop});
   }
   // There a whole graph counts as one launch.
-  if (mode == Mode::kGraph) return {};
-  std::vector<std::string> filter;
-  if (opened) filter = {"--launch-skip", std::to_string(opened->launches_before)};
-  if (closed)
-    filter.insert(filter.end(), {"--launch-count", std::to_string(verdict.totals.launches)});
-  return filter;
+  if (mode == Mode::kGraph) return command;
+  if (opened) command = command.With("launch-skip", std::to_string(opened->launches_before));
+  if (closed) command = command.With("launch-count", std::to_string(verdict.totals.launches));
+  return command;
 }
 
-PlanStep Step(const Verdict& verdict, Mode mode, const std::set<NvtxName>& ranges = {}) {
-  PlanStep step{.mode = mode, .argv = OptionsOf(mode)};
-  std::vector<std::string>& argv = step.argv;
-  argv.insert(argv.begin(), "ncu");
-  std::ranges::move(WindowFilter(verdict, mode), std::back_inserter(argv));
-  if (!ranges.empty()) argv.emplace_back("--nvtx");
-  for (const NvtxName& range : ranges)
-    argv.insert(argv.end(), {"--nvtx-include", NvtxExpression(range)});
-  const std::vector<std::string>& command = verdict.run.start.command;
-  argv.insert(argv.end(), command.begin(), command.end());
-  return step;
-}
+class Planner {
+ public:
+  Planner(const std::vector<Process>& processes, const PlanRequest& request)
+      : processes_(processes),
+        request_(request),
+        own_mode_(ncu::Filter::From(request.command)->mode) {
+    // A range mode's filter means nothing in the others.
+    base_ =
+        (own_mode_ >= Mode::kRange ? request.command.Without(Bearing::kFilter) : request.command)
+            .Without(Bearing::kReplay);
+    for (const Process& process : processes) {
+      const Verdict& verdict = *process.verdict;
+      outcomes_.Add(verdict.outcomes);
+      selected_ += verdict.command ? verdict.command->selected : 0;
+      for (const auto& [id, kernel] : verdict.kernels) {
+        all_.insert(kernel.kernel.seen.symbol);
+        if (kernel.kernel.profiled != 0) left_.insert(kernel.kernel.seen.symbol);
+      }
+    }
+  }
 
-// A window or a run cut short leaves the program's own markers unknown, which does not matter here.
-bool RangeWouldHelp(const Verdict& verdict) {
-  const auto unknown = [](const auto& item) {
-    return item.outcomes[Mode::kAppRange] == Outcome::kUnknown;
-  };
-  return verdict.run.lost.empty() && std::ranges::none_of(verdict.findings, unknown) &&
-         std::ranges::none_of(verdict.gaps, unknown);
-}
+  Plan Run() {
+    const bool fails = Fails(outcomes_[own_mode_]);
+    if (first().command && !fails && (request_.guarded || AllSafe())) {
+      Add({.mode = own_mode_,
+           .command =
+               request_.guarded ? InWindow(request_.command, first(), own_mode_) : request_.command,
+           .covers = left_,
+           .results = OwnResults(),
+           .as_given = true});
+      return plan_;
+    }
+    if (first().command && !fails) return Finish();
+    for (const Mode mode : {Mode::kKernel, Mode::kApplication}) {
+      if (outcomes_[mode] != Outcome::kOk) continue;
+      Add({.mode = mode,
+           .command = InWindow(InMode(base_, mode), first(), mode),
+           .covers = left_,
+           .results = selected_});
+      return plan_;
+    }
+    if (Fails(outcomes_[Mode::kKernel]) && !first().run.Windowed() &&
+        !first().run.start.inside_ncu) {
+      for (const Process& process : processes_)
+        survey_.Add(*process.verdict, process.journal, base_);
+    }
+    if (outcomes_[Mode::kGraph] == Outcome::kOk && !base_.Has(Bearing::kFilter) &&
+        request_.installed.Has("graph-profiling")) {
+      WholeGraphs();
+    } else {
+      SingleKernels();
+      Ranges();
+    }
+    return Finish();
+  }
+
+ private:
+  const Verdict& first() const { return *processes_.front().verdict; }
+
+  bool AnyProcess(const auto& holds) const {
+    return std::ranges::any_of(processes_,
+                               [&](const Process& process) { return holds(*process.verdict); });
+  }
+  bool AllSafe() const {
+    return !AnyProcess([](const Verdict& verdict) { return verdict.answer != Answer::kSafe; });
+  }
+  uint64_t OwnResults() const {
+    return own_mode_ == Mode::kGraph || own_mode_ >= Mode::kRange ? 0 : selected_;
+  }
+
+  void Add(PlanStep step) {
+    for (const std::string& symbol : step.covers) left_.erase(symbol);
+    plan_.steps.insert(plan_.steps.begin(), std::move(step));
+  }
+
+  Plan Finish() {
+    plan_.uncovered = left_;
+    return plan_;
+  }
+
+  Symbols Where(const auto& holds) const {
+    Symbols symbols;
+    for (const auto& [symbol, place] : survey_.kernels) {
+      if (place.selected != 0 && holds(place)) symbols.insert(symbol);
+    }
+    return symbols;
+  }
+
+  // Whether it is known which launches must overlap.
+  bool Located() const {
+    return !Where([](const KernelPlace& k) { return k.any_inside; }).empty();
+  }
+
+  static std::string SymbolOf(const Verdict& verdict, const Party& party) {
+    const auto kernel = verdict.kernels.find(party.kernel);
+    return kernel == verdict.kernels.end() ? "" : kernel->second.kernel.seen.symbol;
+  }
+
+  // The launches of a known waiter that were not held are taken to wait likewise.
+  bool RestIsJudged() const {
+    return request_.guarded || !AnyProcess([&](const Verdict& verdict) {
+             return !verdict.Complete() || std::ranges::any_of(verdict.gaps, [&](const Gap& gap) {
+               const auto place =
+                   survey_.kernels.find(gap.party ? SymbolOf(verdict, *gap.party) : "");
+               return gap.outcomes[Mode::kKernel] != Outcome::kOk &&
+                      (place == survey_.kernels.end() || !place->second.any_inside);
+             });
+           });
+  }
+
+  // Application replay keeps the metrics of each kernel, and runs none twice in one process.
+  Mode ModeFor(const Symbols& symbols) const {
+    const bool repeats = AnyProcess([&](const Verdict& verdict) {
+      return std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
+        if (finding.outcomes[Mode::kKernel] == Outcome::kOk || !finding.extents.empty() ||
+            finding.parties.empty())
+          return false;
+        const std::string symbol = SymbolOf(verdict, finding.parties[0]);
+        return symbol.empty() || symbols.contains(symbol);
+      });
+    });
+    return repeats || own_mode_ == Mode::kApplication ? Mode::kApplication : Mode::kKernel;
+  }
+
+  void AddByName(const Symbols& symbols, bool first_launch_only) {
+    if (symbols.empty()) return;
+    PlanStep step{.mode = ModeFor(symbols),
+                  .covers = symbols,
+                  .by_name = true,
+                  .first_launch_only = first_launch_only};
+    uint64_t skipped = 0;
+    for (const std::string& symbol : symbols) {
+      step.results += first_launch_only ? 1 : survey_.kernels[symbol].selected;
+      skipped += survey_.kernels[symbol].skipped;
+    }
+    Command command =
+        ncu::Naming(InMode(base_, step.mode), symbols, all_, first_launch_only ? "1" : "");
+    // The user's counts were of more kernels than these.
+    if (command.Get("filter-mode", "global") == "global") {
+      if (command.Has("launch-skip"))
+        command = command.With("launch-skip", std::to_string(skipped));
+      if (command.Has("launch-count"))
+        command = command.With("launch-count", std::to_string(step.results));
+    }
+    step.command = std::move(command);
+    Add(std::move(step));
+  }
+
+  void WholeGraphs() {
+    if (RestIsJudged())
+      AddByName(Where([](const KernelPlace& k) { return !k.any_inside && !k.outside_graphs; }),
+                false);
+    Add({.mode = Mode::kGraph,
+         .command = InWindow(InMode(base_, Mode::kGraph), first(), Mode::kGraph),
+         .covers = left_});
+  }
+
+  // A kernel that is also launched inside an overlap can still have its first launch profiled.
+  void SingleKernels() {
+    if (!RestIsJudged()) return;
+    Symbols every = Where([](const KernelPlace& k) { return !k.any_inside; });
+    Symbols first = Where([](const KernelPlace& k) { return k.any_inside && !k.first_inside; });
+    if (base_.Has("launch-skip") || base_.Has("launch-count") || base_.Has("filter-mode") ||
+        !ncu::InvocationOf(base_).empty())
+      first.clear();
+    if (!first.empty() &&
+        Where([](const KernelPlace& k) { return !k.any_inside && k.selected > 1; }).empty())
+      first.merge(every);
+    AddByName(every, false);
+    AddByName(first, true);
+  }
+
+  // A window or a run cut short leaves the program's own markers unknown, which does not matter
+  // here.
+  bool RangeWouldHelp() const {
+    const auto unknown = [](const auto& item) {
+      return item.outcomes[Mode::kAppRange] == Outcome::kUnknown;
+    };
+    return request_.installed.has_app_range() &&
+           (request_.guarded || first().run.start.inside_ncu ||
+            !AnyProcess([&](const Verdict& verdict) {
+              return !verdict.run.lost.empty() || std::ranges::any_of(verdict.findings, unknown) ||
+                     std::ranges::any_of(verdict.gaps, unknown);
+            }));
+  }
+
+  // Empty unless each hazard lies in one.
+  std::set<NvtxName> EnclosingRanges() const {
+    std::set<NvtxName> ranges;
+    for (const Process& process : processes_) {
+      for (const Finding& finding : process.verdict->findings) {
+        if (!Fails(finding.outcomes[Mode::kKernel]) || (finding.extents.empty() && Located()))
+          continue;
+        if (!finding.enclosing) return {};
+        ranges.insert(*finding.enclosing);
+      }
+    }
+    return ranges;
+  }
+
+  void Ranges() {
+    PlanStep step{.mode = Mode::kAppRange};
+    bool marked = AnyProcess([](const Verdict& verdict) { return verdict.launches_in_range; });
+    for (const Overlap& overlap : survey_.overlaps) {
+      const size_t before = step.covers.size();
+      std::ranges::set_intersection(overlap.kernels, left_,
+                                    std::inserter(step.covers, step.covers.end()));
+      if (step.covers.size() == before) continue;
+      step.ranges.push_back(overlap.range);
+      marked = marked && overlap.marked;
+    }
+    if (Located() ? step.ranges.empty() : request_.guarded || left_.empty()) return;
+    if (!Located()) step.covers = left_;
+    if (!request_.guarded && marked && outcomes_[Mode::kRange] == Outcome::kOk)
+      step.mode = Mode::kRange;
+    step.command = InMode(base_, step.mode);
+    const bool own_markers = !request_.guarded && marked && outcomes_[step.mode] == Outcome::kOk &&
+                             (step.mode == Mode::kRange || request_.installed.has_app_range());
+    if (!own_markers) {
+      if (!Fails(outcomes_[Mode::kKernel]) || !RangeWouldHelp()) return;
+      const std::set<NvtxName> enclosing =
+          request_.guarded ? std::set<NvtxName>() : EnclosingRanges();
+      for (const NvtxName& range : enclosing) step.command = Including(step.command, range);
+      step.needs_markers = enclosing.empty();
+    }
+    if (!step.needs_markers) step.ranges.clear();
+    step.results = step.ranges.size();
+    Add(std::move(step));
+  }
+
+  const std::vector<Process>& processes_;
+  const PlanRequest& request_;
+  const Mode own_mode_;
+  Command base_;
+  Outcomes outcomes_;
+  uint64_t selected_ = 0;
+  Symbols all_;
+  // Asked for, and not covered yet.
+  Symbols left_;
+  Survey survey_;
+  Plan plan_;
+};
 
 }  // namespace
 
-std::vector<PlanStep> MakePlan(const Verdict& verdict) {
-  // Application replay keeps the metrics of each kernel, which the modes after it do not.
-  for (const Mode mode :
-       {Mode::kKernel, Mode::kApplication, Mode::kGraph, Mode::kRange, Mode::kAppRange}) {
-    const bool covers = mode < Mode::kRange || verdict.launches_in_range;
-    if (covers && verdict.outcomes[mode] == Outcome::kOk) return {Step(verdict, mode)};
-  }
-  if (verdict.answer != Answer::kUnsafe || !RangeWouldHelp(verdict)) return {};
-
-  std::set<NvtxName> ranges;
-  bool enclosed = true;
-  for (const Finding& finding : verdict.findings) {
-    if (!Fails(finding.outcomes[Mode::kKernel])) continue;
-    enclosed = enclosed && finding.enclosing;
-    if (finding.enclosing) ranges.insert(*finding.enclosing);
-  }
-  if (enclosed) return {Step(verdict, Mode::kAppRange, ranges)};
-  PlanStep step = Step(verdict, Mode::kAppRange);
-  step.needs_markers = true;
-  return {step};
+Plan MakePlan(const std::vector<Process>& processes, const PlanRequest& request) {
+  return Planner(processes, request).Run();
 }
 
 }  // namespace replaycheck

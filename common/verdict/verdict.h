@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "common/model/model.h"
+#include "common/ncu/filter.h"
+#include "common/ncu/naming.h"
+#include "common/options/ranges.h"
 #include "common/types/findings.h"
 
 namespace replaycheck {
@@ -18,21 +21,46 @@ struct KernelVerdict {
   // Demangled, with its parameters.
   std::string name;
   Outcomes outcomes;
+  // Its time under ncu will differ: it reads what the kernel before it wrote, or ran beside
+  // another.
+  bool warm = false;
+  bool overlaps = false;
 };
 
 struct PlanStep {
   Mode mode = Mode::kKernel;
-  std::vector<std::string> argv;
+  ncu::Command command;
+  // The symbols of the kernels that it is there for.
+  ncu::Symbols covers;
+  // How many launches or ranges it profiles; zero if that is not known.
+  uint64_t results = 0;
+  // It names its kernels, to keep clear of work that must overlap.
+  bool by_name = false;
+  bool first_launch_only = false;
+  // Where `replaycheck profile` inserts the markers that it needs.
+  std::vector<InsertedRange> ranges;
   // It works only once cudaProfilerStart and cudaProfilerStop surround the dependency.
   bool needs_markers = false;
   // It is the user's own command, or that with its filter mended.
   bool as_given = false;
   bool corrected = false;
+
+  // How often it runs the program; unset if that is once for each of an unknown number of passes.
+  std::optional<uint32_t> Runs() const {
+    return mode == Mode::kApplication || mode == Mode::kAppRange ? ncu::PassesOf(command) : 1;
+  }
+};
+
+struct Plan {
+  // The one for the work that breaks comes first.
+  std::vector<PlanStep> steps;
+  // The kernels that were asked for, and that no command is known to profile.
+  ncu::Symbols uncovered;
 };
 
 // What becomes of the user's own ncu command.
 struct CommandVerdict {
-  std::vector<std::string> argv;
+  ncu::Command given;
   Mode mode = Mode::kKernel;
   Outcome outcome = Outcome::kUnknown;
   uint64_t selected = 0;
@@ -49,9 +77,12 @@ struct Verdict {
   std::vector<Gap> gaps;
   std::map<Dependency, uint64_t> dependencies;
   std::map<KernelId, KernelVerdict> kernels;
-  std::vector<PlanStep> plan;
+  Plan plan;
   // For a run that was cut short: the launches that were not seen to finish.
   std::vector<Party> in_flight;
+
+  // Inside ncu: a call has been stuck, and has not returned.
+  bool stuck_now = false;
 
   // Its `lost` also has what the reader found wrong with the journal.
   model::Run run;
@@ -62,6 +93,8 @@ struct Verdict {
   std::map<SiteId, SiteLocated> sites;
   // The file that it was read from, if any.
   std::string journal;
+
+  bool Complete() const { return run.ended && run.lost.empty(); }
 };
 
 }  // namespace replaycheck

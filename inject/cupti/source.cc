@@ -1,7 +1,5 @@
 #include "inject/cupti/source.h"
 
-#include <cerrno>
-#include <exception>
 #include <new>
 #include <utility>
 
@@ -9,17 +7,13 @@
 #include "absl/strings/str_cat.h"
 #include "common/ncu/range_calls.h"
 #include "common/platform/process.h"
+#include "inject/guarded.h"
 #include "inject/log.h"
 
 namespace replaycheck::inject {
 namespace {
 
 constexpr size_t kBufferSize = size_t{512} << 10U;
-
-// CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
-constexpr std::array kTimedKinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                    CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                    CUPTI_ACTIVITY_KIND_MEMSET};
 
 std::atomic<CuptiSource*> active{nullptr};
 
@@ -35,19 +29,6 @@ WorkRan TimesOf(const CUpti_Activity* activity) {
           .start = record.start,
           .end = record.end,
           .node = TraceId(record.graphNodeId)};
-}
-
-// No exception may pass into the driver, and the program's errno stays as it was.
-template <class Body>
-void Guarded(journal::Writer& journal, const Body& body) {
-  const int error = errno;
-  try {
-    body();
-  } catch (const std::exception& failure) {
-    Recorder::Abandon();
-    journal.StopAfter(failure);
-  }
-  errno = error;
 }
 
 }  // namespace
@@ -72,8 +53,9 @@ absl::Status CuptiSource::Start() {
   active = this;
   const CUptiResult result = cupti_.subscribe(&subscriber_, OnCallback, nullptr);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    recorder_.journal.Append(CuptiUsed{"cuptiSubscribe"});
     return absl::UnavailableError(
-        "CUPTI is taken by another profiler in this process; run without it");
+        "CUPTI is taken by another profiler in this process; use --source driver");
   }
   if (result != CUPTI_SUCCESS)
     return absl::UnavailableError("CUPTI did not start: " + cupti_.Explain(result));
@@ -115,7 +97,10 @@ void CuptiSource::EnableTimes() {
   }
   CUptiResult result = cupti_.register_buffers(OnBufferWanted, OnBufferFilled);
   timed_ = result == CUPTI_SUCCESS;
-  for (const CUpti_ActivityKind kind : kTimedKinds) {
+  // CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
     if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(kind);
   }
   if (result != CUPTI_SUCCESS) Lose("CUPTI gave no times for the GPU's work", result);
@@ -150,7 +135,7 @@ void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_
     if (!own_calls) Recorder::Abandon();
     return;
   }
-  const bool outer = std::exchange(own_calls, true);
+  const OwnCalls own;
   Guarded(self->recorder_.journal, [&] {
     const Time start = Logging() ? platform::WallClock() : 0;
     const bool call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < self->callbacks_.size();
@@ -159,7 +144,6 @@ void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_
       self->OnResource(id, static_cast<const CUpti_ResourceData*>(info));
     if (start != 0) self->costs_[call ? id : 0].Add(platform::WallClock() - start);
   });
-  own_calls = outer;
 }
 
 void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {

@@ -38,6 +38,9 @@ class Inspector {
   // No driver call is started afterwards.
   void Stop();
 
+  // On the calling thread, which must be able to name the stream.
+  StreamState QueryHere(Stream& stream) const;
+
  private:
   struct Reader {
     CUstream stream = nullptr;
@@ -48,7 +51,6 @@ class Inspector {
   bool Run(std::function<void()> job, Clock::duration patience);
   void Serve();
   bool Enter(const Context& context) const;
-  StreamState QueryHere(Stream& stream) const;
   std::optional<std::string> ReadDevice(const Context& context, Address address, size_t size);
 
   const Driver& driver_;

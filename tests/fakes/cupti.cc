@@ -106,7 +106,7 @@ FAKE_API CUptiResult cuptiGetResultString(CUptiResult /*result*/, const char** t
 FAKE_API CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFunc callback,
                                     void* /*data*/) {
   FAIL_IF_ASKED();
-  if (std::getenv("FAKE_CUPTI_TAKEN") != nullptr)
+  if (std::getenv("FAKE_CUPTI_TAKEN") != nullptr || subscriber != nullptr)
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   subscriber = callback;
   StartThread();

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "tests/fakes/gpu.h"
+#include "tests/fakes/ncu.h"
 #include "tests/fakes/tool.h"
 
 struct CUfunc_st {
@@ -66,6 +67,13 @@ CUstream_st& StreamOf(CUstream handle) {
   return *handle;
 }
 
+void DrainAll() {
+  std::unique_lock lock(mutex);
+  const std::vector<CUstream> all = streams;
+  lock.unlock();
+  for (CUstream stream : all) stream->queue.Drain();
+}
+
 template <class Body>
 CUresult Traced(CUpti_CallbackId id, const void* params, const Body& body) {
   CUresult result = CUDA_SUCCESS;
@@ -107,9 +115,15 @@ CUresult Launch(CUfunction function, CUstream handle, unsigned blocks, void** po
     CUgraphNode_st& node =
         graph->nodes.emplace_back((uint64_t{1} << 32U) + graph->nodes.size(), function, arguments);
     for (uint64_t& argument : node.arguments) node.pointers.push_back(&argument);
-  } else {
-    stream.queue.Push(
-        Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
+    return CUDA_SUCCESS;
+  }
+  const bool profiled = fake::Profiles(function->name);
+  if (profiled) DrainAll();
+  stream.queue.Push(
+      Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
+  if (profiled) {
+    DrainAll();
+    fake::AddResult(function->name);
   }
   return CUDA_SUCCESS;
 }
@@ -248,12 +262,7 @@ FAKE_API CUresult cuStreamSynchronize(CUstream stream) {
 }
 
 FAKE_API CUresult cuCtxSynchronize() {
-  return Traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, [] {
-    std::unique_lock lock(mutex);
-    const std::vector<CUstream> all = streams;
-    lock.unlock();
-    for (CUstream stream : all) stream->queue.Drain();
-  });
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, DrainAll);
 }
 
 FAKE_API CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
@@ -299,10 +308,16 @@ FAKE_API CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* dat
 }
 
 FAKE_API CUresult cuProfilerStart() {
-  return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr, [] {});
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, nullptr, [] {
+    if (fake::ProfilesRanges()) DrainAll();
+  });
 }
 FAKE_API CUresult cuProfilerStop() {
-  return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr, [] {});
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, nullptr, [] {
+    if (!fake::ProfilesRanges()) return;
+    DrainAll();
+    fake::AddResult("range");
+  });
 }
 
 FAKE_API CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
@@ -372,6 +387,30 @@ FAKE_API CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_
 
 FAKE_API CUresult cuDriverGetVersion(int* version) {
   *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuDeviceGetCount(int* count) {
+  *count = 1;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
+                                       CUdevice /*device*/) {
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+  return CUDA_SUCCESS;
+}
+
+// Only for calls that have no second version.
+FAKE_API CUresult cuGetProcAddress(const char* name, void** function, int /*version*/,
+                                   cuuint64_t /*flags*/,
+                                   CUdriverProcAddressQueryResult* /*status*/) {
+  *function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = Context();
   return CUDA_SUCCESS;
 }
 

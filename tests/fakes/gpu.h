@@ -19,7 +19,7 @@ namespace fake {
 
 // False if it gives up, as a real program would hang.
 inline bool SpinUntil(const std::function<bool()>& ready,
-                      std::chrono::milliseconds patience = std::chrono::seconds(10)) {
+                      std::chrono::milliseconds patience = std::chrono::seconds(20)) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!ready()) {
     if (std::chrono::steady_clock::now() > deadline) return false;

@@ -213,6 +213,28 @@ bool NvtxAfterCuda() {
   return Flag<false>() && depths;
 }
 
+// Each turn has another kernel between the waiter and its writer.
+bool Loop() {
+  const uint64_t out = DeviceWords();
+  CUstream first = NewStream();
+  CUstream second = NewStream();
+  bool right = true;
+  for (int turn = 0; turn < 8; ++turn) {
+    const uint64_t flag = DeviceWords();
+    Launch("waits_volatile", first, {out, flag});
+    if (turn == 6) Launch("runs_copy", second, {flag, DeviceWords(), 1});
+    Launch("runs_signal", second, {flag + kFlag, 1});
+    right = Finish(out) && right;
+  }
+  return right && Plain();
+}
+
+bool Slow() {
+  const uint64_t out = DeviceWords();
+  Launch("runs_timer", nullptr, {out, 4500});
+  return Finish(out);
+}
+
 bool OddNames() {
   StartCuda();
   nvtxRangeStartA("\"; $(x) '\033[2J\xff");
@@ -249,6 +271,8 @@ Scenarios Mechanisms() {
           {"call_inside_range", RefusedCall<true>},
           {"nvtx_before_cuda", NvtxBeforeCuda},
           {"nvtx_after_cuda", NvtxAfterCuda},
+          {"loop", Loop},
+          {"slow", Slow},
           {"odd_names", OddNames}};
 }
 

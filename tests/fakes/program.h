@@ -19,6 +19,10 @@ using Scenarios = std::map<std::string, bool (*)()>;
 Scenarios Mechanisms();
 Scenarios Lifetimes();
 Scenarios LongJobs();
+Scenarios LookUps();
+
+// Takes the place of the linked cuLaunchKernel, if set.
+inline decltype(cuLaunchKernel)* launcher = nullptr;
 
 inline CUmodule StartCuda() {
   static CUmodule module = [] {
@@ -58,7 +62,8 @@ inline CUresult Launch(const char* name, CUstream stream, std::array<uint64_t, 3
   CUfunction function = nullptr;
   cuModuleGetFunction(&function, StartCuda(), name);
   std::array<void*, 3> pointers = {arguments.data(), &arguments[1], &arguments[2]};
-  return cuLaunchKernel(function, blocks, 1, 1, 1, 1, 1, 0, stream, pointers.data(), nullptr);
+  return (launcher != nullptr ? launcher : cuLaunchKernel)(function, blocks, 1, 1, 1, 1, 1, 0,
+                                                           stream, pointers.data(), nullptr);
 }
 
 // waits_volatile polls the third word of its flag.

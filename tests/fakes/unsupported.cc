@@ -5,8 +5,9 @@
   FAKE_API CUresult name(__VA_ARGS__) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 UNSUPPORTED(cuCtxGetDevice, CUdevice*)
-UNSUPPORTED(cuDeviceGetAttribute, int*, CUdevice_attribute, CUdevice)
 UNSUPPORTED(cuDeviceGetName, char*, int, CUdevice)
+UNSUPPORTED(cuDeviceGetPCIBusId, char*, int, CUdevice)
+UNSUPPORTED(cuDevicePrimaryCtxGetState, CUdevice, unsigned*, int*)
 UNSUPPORTED(cuGraphBatchMemOpNodeGetParams, CUgraphNode, CUDA_BATCH_MEM_OP_NODE_PARAMS*)
 UNSUPPORTED(cuGraphChildGraphNodeGetGraph, CUgraphNode, CUgraph*)
 UNSUPPORTED(cuGraphMemAllocNodeGetParams, CUgraphNode, CUDA_MEM_ALLOC_NODE_PARAMS*)

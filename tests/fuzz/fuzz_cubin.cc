@@ -1,9 +1,11 @@
-// Any bytes as a cubin, through the parser, the code analysis and the binding of arguments.
+// Any bytes as a cubin or a fat binary, through the parser, the code analysis and the binding of
+// arguments.
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "common/code/binding.h"
+#include "common/code/image.h"
 #include "common/code/summary.h"
 
 namespace replaycheck::code {
@@ -37,6 +39,8 @@ void Fuzz(std::string_view bytes) {
 }  // namespace replaycheck::code
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  replaycheck::code::Fuzz({reinterpret_cast<const char*>(data), size});
+  const std::string_view image(reinterpret_cast<const char*>(data), size);
+  for (const std::string& cubin : replaycheck::code::CubinsOf(image, std::array{90}))
+    replaycheck::code::Fuzz(cubin);
   return 0;
 }

@@ -31,7 +31,7 @@ void Fuzz(std::string bytes) {
   MendChecksums(bytes);
   Analyser analyser;
   analyser.Finish(bytes);
-  const Verdict verdict = analyser.Judge();
+  const Verdict verdict = analyser.Conclude(bytes);
   report::Json(verdict);
   if (report::FullText(verdict, false).find('\033') != std::string::npos) std::abort();
 }

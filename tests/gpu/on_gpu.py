@@ -1,7 +1,9 @@
 """What the GPU tests share. They use the real driver, and need nothing but pytest."""
 
+import importlib.util
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +14,9 @@ BUILD = Path(os.environ.get("REPLAYCHECK_BUILD", ROOT / "build"))
 COMMAND = BUILD / "bin/replaycheck"
 LIBRARY = BUILD / "lib/libreplaycheck.so"
 EXAMPLE = BUILD / "examples/flag_between_streams"
+WORKLOADS = ROOT / "tests/workloads"
+ZOO = BUILD / "zoo/zoo"
+KEEP_CLOCKS = ["--clock-control", "none"]
 
 
 def run(*command, **variables):
@@ -33,3 +38,7 @@ def check(binary, case, *options, **variables):
 
 
 needs_gpu = pytest.mark.skipif(run(EXAMPLE).returncode == 77, reason="there is no GPU")
+needs_ncu = pytest.mark.skipif(not shutil.which("ncu"), reason="there is no ncu")
+needs_torch = pytest.mark.skipif(
+    not importlib.util.find_spec("torch"), reason="there is no PyTorch"
+)

@@ -13,6 +13,7 @@ COMMAND = BUILD / "bin/replaycheck"
 LIBRARY = BUILD / "lib/libreplaycheck.so"
 FAKES = BUILD / "tests/fakes"
 FAKE_PROGRAM = FAKES / "fake_program"
+FAKE_NCU = ROOT / "tests/fakes/ncu"
 RECORDINGS = ROOT / "examples/recordings"
 SCHEMA = json.loads((ROOT / "docs/verdict.schema.json").read_text())
 

@@ -1,0 +1,75 @@
+#include "common/model/stuck_calls.h"
+
+namespace replaycheck::model {
+namespace {
+
+constexpr size_t kRemembered = 256;
+
+template <class T>
+void Remember(std::deque<T>& list, T item) {
+  if (list.size() == kRemembered) list.pop_front();
+  list.push_back(std::move(item));
+}
+
+}  // namespace
+
+void StuckCalls::Add(const WorkPtr& work) {
+  Remember(recent_, work);
+  if (work->waits) Remember(waiters_, work);
+  if (calls_.empty()) return;
+  StuckCall& last = calls_.back();
+  if (last.polled && !last.writer && Number(work->id) - Number(last.work->id) < kRemembered &&
+      work->position.stream != last.work->position.stream &&
+      Meet(*last.waiter, *work, memory_).reach >= Reach::kNear) {
+    last.writer = work;
+  }
+}
+
+StuckCall* StuckCalls::Find(WorkId id) {
+  const auto found =
+      std::ranges::find_if(calls_, [&](const StuckCall& call) { return call.work->id == id; });
+  return found == calls_.end() ? nullptr : &*found;
+}
+
+StuckCall StuckCalls::Describe(const WorkPtr& work) const {
+  StuckCall call{.work = work};
+  ForEachPart(*work, [&](const Work& part) {
+    if (!part.waits || call.polled) return;
+    call.waiter = work->nodes ? work->Node(part) : part;
+    const auto* poll = std::ranges::find_if(part.touches, &Touch::PollsOthers);
+    if (poll != part.touches.end()) call.polled = memory_.PlaceOf(poll->address, poll->size);
+  });
+  if (!call.polled) return call;
+  // Work on its own stream, or before a sync, is as likely to clear a flag as to set it.
+  call.written_before = std::ranges::any_of(recent_, [&](const WorkPtr& earlier) {
+    return earlier->id < work->id && earlier->head == work->head &&
+           earlier->position.stream != work->position.stream &&
+           Meet(*call.waiter, *earlier, memory_).reach >= Reach::kNear;
+  });
+  return call;
+}
+
+void StuckCalls::On(const CallStuck& event, const WorkPtr& work) {
+  if (!work) return;
+  if (Find(event.work) == nullptr) Remember(calls_, Describe(work));
+  StuckCall& call = *Find(event.work);
+  call.load = event.load;
+  call.length = event.time - std::min(event.time, work->called);
+  call.unfinished.clear();
+  std::ranges::copy_if(waiters_, std::back_inserter(call.unfinished), [&](const WorkPtr& waiter) {
+    return std::ranges::count(event.unfinished, waiter->id) != 0;
+  });
+}
+
+void StuckCalls::On(const CallReturned& event) {
+  if (StuckCall* call = Find(event.work)) {
+    call->returned = true;
+    call->length = event.time - std::min(event.time, call->work->called);
+  }
+}
+
+void StuckCalls::On(const WordChanged& event) {
+  if (StuckCall* call = Find(event.work)) call->host_wrote = true;
+}
+
+}  // namespace replaycheck::model

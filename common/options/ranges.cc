@@ -1,0 +1,45 @@
+#include "common/options/ranges.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+
+namespace replaycheck {
+
+std::string NameOfWork(WorkKind kind, std::string_view symbol) {
+  constexpr size_t kLongest = 48;
+  if (!IsLaunch(kind)) return absl::StrCat("call.", Number(kind));
+  std::string name(symbol.substr(0, kLongest));
+  for (char& c : name) c = absl::ascii_isalnum(c) ? c : '_';
+  if (name != symbol) {
+    uint32_t hash = 2166136261;
+    for (const char c : symbol) hash = (hash ^ static_cast<uint8_t>(c)) * 16777619;
+    absl::StrAppend(&name, ".", absl::Hex(hash));
+  }
+  return kind == WorkKind::kGraph ? "graph." + name : name;
+}
+
+std::string FormatRanges(const std::vector<InsertedRange>& ranges) {
+  return absl::StrJoin(ranges, ",", [](std::string* out, const InsertedRange& range) {
+    absl::StrAppend(out, range.first, ":", range.occurrence, ":", range.last, ":", range.count);
+  });
+}
+
+absl::StatusOr<std::vector<InsertedRange>> ParseRanges(const std::string& text) {
+  std::vector<InsertedRange> ranges;
+  for (const absl::string_view entry : absl::StrSplit(text, ',')) {
+    const std::vector<std::string> parts = absl::StrSplit(entry, ':');
+    InsertedRange& range = ranges.emplace_back();
+    if (parts.size() != 4 || !absl::SimpleAtoi(parts[1], &range.occurrence) ||
+        !absl::SimpleAtoi(parts[3], &range.count)) {
+      return absl::InvalidArgumentError("a range must be FIRST:OCCURRENCE:LAST:COUNT");
+    }
+    range.first = parts[0];
+    range.last = parts[2];
+  }
+  return ranges;
+}
+
+}  // namespace replaycheck

@@ -1,0 +1,85 @@
+#include "inject/hooks/interpose.h"
+
+#include <atomic>
+#include <filesystem>
+#include <string_view>
+
+#include "common/platform/imports.h"
+#include "common/platform/library.h"
+#include "inject/cupti/rivals.h"
+#include "inject/hooks/source.h"
+#include "inject/hooks/thunks.h"
+#include "inject/surroundings.h"
+
+namespace replaycheck::inject::hooks {
+namespace {
+
+constinit std::atomic<bool> watches_loads{false};
+
+// The name that is asked for has no version or suffix, but the function is exported with them.
+int AroundGetProcAddress(const Hook& hook, const Arguments& arguments) {
+  const int result = hook.Forward(arguments);
+  auto* found = reinterpret_cast<void**>(arguments[1]);
+  if (result != 0 || own_calls || found == nullptr || *found == nullptr) return result;
+  try {
+    const std::string name = platform::ExportedName(*found);
+    if (void* thunk = Interpose(name.c_str(), *found)) *found = thunk;
+    if (name.empty() && FindCall(reinterpret_cast<const char*>(arguments[0])).row != nullptr)
+      HookSource::NoteBlindness();
+  } catch (const std::exception&) {
+    HookSource::NoteBlindness();
+  }
+  return result;
+}
+
+decltype(Hook::around) AroundOf(std::string_view name) {
+  if (!name.starts_with("cu")) return nullptr;
+  if (rivals::Claims(name)) return rivals::Around;
+  if (!Surround().hooks) return nullptr;
+  if (name == "cuGetProcAddress" || name == "cuGetProcAddress_v2") return AroundGetProcAddress;
+  return HookSource::AroundOf(name);
+}
+
+// As the loader would at the first call. The importer's own dependencies may not be global.
+void* Bind(const char* name) {
+  if (void* global = platform::Library::Process().Symbol(name)) return global;
+  const std::string_view owner = rivals::Claims(name) ? "libcupti.so" : "libcuda.so";
+  std::vector<std::string> owners = platform::LoadedLibraries();
+  std::erase_if(owners, [&](const std::string& path) {
+    return !std::filesystem::path(path).filename().string().starts_with(owner);
+  });
+  if (owners.size() != 1) return nullptr;
+  const absl::StatusOr<platform::Library> library = platform::Library::Loaded(owners[0]);
+  return library.ok() ? library->Symbol(name) : nullptr;
+}
+
+}  // namespace
+
+void* Interpose(const char* name, void* function) {
+  const auto around = function == nullptr ? nullptr : AroundOf(name);
+  if (around == nullptr) return nullptr;
+  return ThunkFor({.around = around, .real = function, .name = name, .match = FindCall(name)});
+}
+
+void RedirectImports() {
+  static auto* const imports = new platform::Imports(
+      {.object = [](std::string_view path) { return !Surround().IsTool(path); },
+       .function = [](std::string_view name) { return AroundOf(name) != nullptr; },
+       .replace =
+           [](const char* name, void* target) {
+             return Interpose(name, target != nullptr ? target : Bind(name));
+           }});
+  const OwnCalls own;
+  imports->Redirect();
+}
+
+void WatchLoads() {
+  RedirectImports();
+  watches_loads = true;
+}
+
+bool WatchesLoads() { return watches_loads; }
+
+void StopWatchingLoads() { watches_loads = false; }
+
+}  // namespace replaycheck::inject::hooks

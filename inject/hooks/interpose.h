@@ -1,0 +1,17 @@
+// Puts hooks between the program and the driver or CUPTI: in its imports, and in what it looks up.
+#pragma once
+
+namespace replaycheck::inject::hooks {
+
+// Gives what is to be called in place of a function; null if it is left alone.
+void* Interpose(const char* name, void* function);
+
+// Hooks the imports of what has been loaded since the last call.
+void RedirectImports();
+// Does so now, and from now on whenever the program looks a symbol up.
+void WatchLoads();
+bool WatchesLoads();
+// For a forked child, in which another thread's locks may be taken for good.
+void StopWatchingLoads();
+
+}  // namespace replaycheck::inject::hooks

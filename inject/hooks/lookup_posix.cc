@@ -1,0 +1,103 @@
+// The library's dlsym, which the program calls if the library is preloaded. The real one goes by
+// its caller's address, so all that is not hooked is passed on with a jump and not a call.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <exception>
+
+#include "common/platform/library.h"
+#include "inject/driver.h"
+#include "inject/hooks/interpose.h"
+#include "inject/hooks/source.h"
+#include "inject/surroundings.h"
+
+// A sanitizer calls dlsym before it is ready for the code that it has changed.
+#ifdef __clang__
+#define UNCHECKED \
+  __attribute__((disable_sanitizer_instrumentation, no_sanitize("undefined", "coverage")))
+#else
+#define UNCHECKED
+#endif
+
+namespace replaycheck::inject::hooks {
+
+using LookUp = void* (*)(void*, const char*);
+
+// Either a symbol, or the function to jump to.
+struct LookedUp {
+  void* symbol;
+  LookUp next;
+};
+
+namespace {
+
+LookUp next_look_up = nullptr;
+
+// Another preloaded library may have a dlsym too, which has no version.
+UNCHECKED LookUp Next() {
+  LookUp next = __atomic_load_n(&next_look_up, __ATOMIC_RELAXED);
+  if (next != nullptr) return next;
+  const auto system = reinterpret_cast<LookUp>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  next = reinterpret_cast<LookUp>(system(RTLD_NEXT, "dlsym"));
+  __atomic_store_n(&next_look_up, next, __ATOMIC_RELAXED);
+  return next;
+}
+
+void* Hooked(void* handle, const char* name, const void* caller) try {
+  if (own_calls) return nullptr;
+  // A library that was loaded a moment ago is about to be used.
+  if (WatchesLoads()) RedirectImports();
+  if (name[0] != 'c' || name[1] != 'u') return nullptr;
+  const OwnCalls own;
+  const std::string library = platform::LibraryOf(caller);
+  if (Surround().IsTool(library)) return nullptr;
+  void* real = Next()(handle, name);
+  // The default scope also has the caller's own dependencies.
+  if (real == nullptr && handle == RTLD_DEFAULT && Surround().hooks) {
+    const absl::StatusOr<platform::Library> scope = platform::Library::Loaded(library);
+    if (scope.ok()) real = scope->Symbol(name);
+  }
+  return Interpose(name, real);
+} catch (const std::exception&) {
+  HookSource::NoteBlindness();
+  return nullptr;
+}
+
+}  // namespace
+
+// Whoever asks for the next definition stands in for the function, and was called through a hook.
+extern "C" __attribute__((used)) UNCHECKED LookedUp replaycheck_look_up(void* handle,
+                                                                        const char* name,
+                                                                        const void* caller) {
+  void* thunk = handle == RTLD_NEXT || name == nullptr ? nullptr : Hooked(handle, name, caller);
+  return {.symbol = thunk, .next = thunk == nullptr ? Next() : nullptr};
+}
+
+}  // namespace replaycheck::inject::hooks
+
+asm(R"(
+  .pushsection .text
+  .globl dlsym
+  .type dlsym, @function
+dlsym:
+  .cfi_startproc
+  endbr64
+  mov (%rsp), %rdx
+  sub $24, %rsp
+  .cfi_adjust_cfa_offset 24
+  mov %rdi, (%rsp)
+  mov %rsi, 8(%rsp)
+  call replaycheck_look_up
+  mov (%rsp), %rdi
+  mov 8(%rsp), %rsi
+  add $24, %rsp
+  .cfi_adjust_cfa_offset -24
+  test %rdx, %rdx
+  jz 1f
+  jmp *%rdx
+1:
+  ret
+  .cfi_endproc
+  .size dlsym, . - dlsym
+  .popsection
+)");

@@ -1,0 +1,150 @@
+#include "inject/hooks/source.h"
+
+#include <atomic>
+
+#include "common/code/image.h"
+#include "common/ncu/range_calls.h"
+#include "common/platform/files.h"
+#include "inject/guarded.h"
+#include "inject/hooks/interpose.h"
+#include "inject/session.h"
+
+namespace replaycheck::inject::hooks {
+namespace {
+
+constinit std::atomic<HookSource*> hook_source{nullptr};
+constinit std::atomic<bool> blind{false};
+constinit std::atomic<bool> initialised{false};
+
+template <class T>
+T As(uint64_t word) {
+  return reinterpret_cast<T>(word);
+}
+
+}  // namespace
+
+decltype(Hook::around) HookSource::AroundOf(std::string_view name) {
+  if (name == "cuInit") return AroundInit;
+  if (name == "cuProfilerStart" || name == "cuProfilerStop") return AroundMarker;
+  if (name == "cuModuleLoad" || name == "cuLibraryLoadFromFile") return Around<nullptr, LoadedFile>;
+  if (name.starts_with("cuModuleLoad") || name == "cuLibraryLoadData")
+    return Around<nullptr, Loaded>;
+  if (name == "cuModuleUnload" || name == "cuLibraryUnload") return Around<Unloading, nullptr>;
+  if (name.starts_with("cuCtxDestroy")) return Around<Destroying, nullptr>;
+  if (name == "cuDevicePrimaryCtxRetain") return Around<nullptr, Retained>;
+  if (name.starts_with("cuDevicePrimaryCtxReset")) return Around<Resetting, nullptr>;
+  if (name.starts_with("cuDevicePrimaryCtxRelease")) return Around<nullptr, Released>;
+  return FindCall(name).row != nullptr ? Around<nullptr, nullptr> : nullptr;
+}
+
+void HookSource::Start() { hook_source = this; }
+
+void HookSource::Disarm() { hook_source = nullptr; }
+
+void HookSource::NoteBlindness() { blind = true; }
+
+void HookSource::Flush() {
+  if (blind || ThunksRanOut())
+    recorder_.journal.Append(
+        EvidenceLost{"some driver calls were made past the hooks; use --source cupti"});
+}
+
+int HookSource::AroundInit(const Hook& hook, const Arguments& arguments) {
+  if (own_calls) return hook.Forward(arguments);
+  const OwnCalls own;
+  const int result = hook.Forward(arguments);
+  if (result != CUDA_SUCCESS) return result;
+  StartSession(Source::kDriver);
+  initialised = true;
+  return result;
+}
+
+// The program's own markers would start and end the ranges that are inserted.
+int HookSource::AroundMarker(const Hook& hook, const Arguments& arguments) {
+  const HookSource* self = hook_source;
+  if (self != nullptr && !own_calls && self->recorder_.inserter) return CUDA_SUCCESS;
+  return Around<nullptr, nullptr>(hook, arguments);
+}
+
+template <HookSource::Step kBefore, HookSource::Step kAfter>
+int HookSource::Around(const Hook& hook, const Arguments& arguments) {
+  if (own_calls) return hook.Forward(arguments);
+  // What the driver or a profiler calls meanwhile is not the program's either.
+  const OwnCalls own;
+  if (HookSource* self = hook_source.load(std::memory_order_acquire)) {
+    if (!self->recorder_.journal.stopped()) return self->Trace(hook, arguments, kBefore, kAfter);
+  }
+  const int result = hook.Forward(arguments);
+  // CUDA was started before the hooks were in place, as by a constructor of a linked library.
+  if (result == CUDA_SUCCESS && !initialised.exchange(true)) {
+    NoteBlindness();
+    StartSession(Source::kDriver);
+  }
+  return result;
+}
+
+int HookSource::Trace(const Hook& hook, const Arguments& arguments, Step before, Step after) {
+  const CallRow* row = hook.match.row;
+  Arguments params;
+  Call call{.params = params.data(), .per_thread = hook.match.per_thread};
+  Guarded(recorder_.journal, [&] {
+    recorder_.driver.ctx_get_current(&call.context);
+    if (row != nullptr && row->pack != nullptr) row->pack(arguments, params.data());
+    if (recorder_.InRange() && ncu::SupportInRange(hook.name) != ncu::RangeSupport::kAccepted)
+      recorder_.NoteInRange(hook.name);
+    if (row != nullptr && row->enter != nullptr) row->enter(recorder_, call);
+    if (before != nullptr) before(*this, call, arguments);
+  });
+  const int result = hook.Forward(arguments);
+  call.result = static_cast<CUresult>(result);
+  Guarded(recorder_.journal, [&] {
+    if (after != nullptr && call.ok()) after(*this, call, arguments);
+    if (row != nullptr && row->exit != nullptr) row->exit(recorder_, call);
+  });
+  return result;
+}
+
+void HookSource::Loaded(HookSource& self, const Call& call, const Arguments& arguments) {
+  self.loads_.Loaded(*As<void**>(arguments[0]), call.context,
+                     code::ImageAt(As<const void*>(arguments[1])));
+  // A library that links the driver loads its kernels before it launches them.
+  RedirectImports();
+}
+
+void HookSource::LoadedFile(HookSource& self, const Call& call, const Arguments& arguments) {
+  const auto file = platform::MappedFile::Open(As<const char*>(arguments[1]));
+  self.loads_.Loaded(*As<void**>(arguments[0]), call.context, file.ok() ? (*file)->bytes() : "");
+}
+
+void HookSource::Unloading(HookSource& self, const Call& /*call*/, const Arguments& arguments) {
+  self.loads_.Unloading(As<void*>(arguments[0]));
+}
+
+void HookSource::EndContext(CUcontext context) {
+  if (context != nullptr) recorder_.ContextDestroying(context);
+}
+
+void HookSource::Destroying(HookSource& self, const Call& /*call*/, const Arguments& arguments) {
+  self.EndContext(As<CUcontext>(arguments[0]));
+}
+
+void HookSource::Retained(HookSource& self, const Call& /*call*/, const Arguments& arguments) {
+  const std::scoped_lock lock(self.mutex_);
+  self.primary_[static_cast<CUdevice>(arguments[1])] = *As<CUcontext*>(arguments[0]);
+}
+
+void HookSource::Resetting(HookSource& self, const Call& /*call*/, const Arguments& arguments) {
+  std::unique_lock lock(self.mutex_);
+  CUcontext context = self.primary_[static_cast<CUdevice>(arguments[0])];
+  lock.unlock();
+  self.EndContext(context);
+}
+
+void HookSource::Released(HookSource& self, const Call& call, const Arguments& arguments) {
+  unsigned flags = 0;
+  int in_use = 1;
+  self.recorder_.driver.primary_ctx_get_state(static_cast<CUdevice>(arguments[0]), &flags, &in_use);
+  if (in_use == 0) Resetting(self, call, arguments);
+}
+
+}  // namespace replaycheck::inject::hooks

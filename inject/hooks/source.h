@@ -1,0 +1,55 @@
+// The event source that hooks on the driver's entry points feed. It leaves CUPTI to another tool,
+// and so has no times.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string_view>
+
+#include "inject/hooks/loads.h"
+#include "inject/hooks/thunks.h"
+#include "inject/recorder.h"
+
+namespace replaycheck::inject::hooks {
+
+// There is at most one, and it is never destroyed.
+class HookSource {
+ public:
+  explicit HookSource(Recorder& recorder) : recorder_(recorder), loads_(recorder) {}
+
+  void Start();
+  // Says what the hooks have missed, before the journal ends.
+  void Flush();
+  // For a forked child, where every hook must only pass its call on.
+  static void Disarm();
+
+  // Null for a call that needs no hook.
+  static decltype(Hook::around) AroundOf(std::string_view name);
+  // Some of the program's calls may pass unseen.
+  static void NoteBlindness();
+
+ private:
+  // What the table of calls leaves to CUPTI's other callbacks.
+  using Step = void (*)(HookSource& self, const Call& call, const Arguments& arguments);
+  template <Step kBefore, Step kAfter>
+  static int Around(const Hook& hook, const Arguments& arguments);
+  static int AroundInit(const Hook& hook, const Arguments& arguments);
+  static int AroundMarker(const Hook& hook, const Arguments& arguments);
+  int Trace(const Hook& hook, const Arguments& arguments, Step before, Step after);
+
+  static void Loaded(HookSource& self, const Call& call, const Arguments& arguments);
+  static void LoadedFile(HookSource& self, const Call& call, const Arguments& arguments);
+  static void Unloading(HookSource& self, const Call& call, const Arguments& arguments);
+  static void Destroying(HookSource& self, const Call& call, const Arguments& arguments);
+  static void Retained(HookSource& self, const Call& call, const Arguments& arguments);
+  static void Resetting(HookSource& self, const Call& call, const Arguments& arguments);
+  static void Released(HookSource& self, const Call& call, const Arguments& arguments);
+  void EndContext(CUcontext context);
+
+  Recorder& recorder_;
+  Loads loads_;
+  std::mutex mutex_;
+  std::map<CUdevice, CUcontext> primary_;
+};
+
+}  // namespace replaycheck::inject::hooks

@@ -1,0 +1,77 @@
+#include "inject/hooks/thunks.h"
+
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+namespace replaycheck::inject::hooks {
+namespace {
+
+// Each call of the table, for both default streams, from the driver and from a profiler before it.
+constexpr size_t kMaxHooks = 512;
+
+template <size_t>
+using Word = uint64_t;
+
+constinit std::array<Hook, kMaxHooks> all_hooks{};
+constinit size_t hook_count = 0;
+constinit std::mutex hooks_mutex;
+constinit std::atomic<bool> ran_out{false};
+
+template <class Places>
+struct Signature;
+
+// A caller with fewer arguments leaves parts of its own frame where the rest would be.
+template <size_t... kPlaces>
+struct Signature<std::index_sequence<kPlaces...>> {
+  using Function = int (*)(Word<kPlaces>...);
+
+  template <size_t kHook>
+  static int Thunk(Word<kPlaces>... words) {
+    const Hook& hook = std::get<kHook>(all_hooks);
+    return hook.around(hook, {words...});
+  }
+
+  template <size_t... kHooks>
+  static constexpr std::array<Function, kMaxHooks> Thunks(std::index_sequence<kHooks...> /*all*/) {
+    return {Thunk<kHooks>...};
+  }
+};
+
+using AnyCall = Signature<std::make_index_sequence<std::tuple_size_v<Arguments>>>;
+constexpr auto kThunks = AnyCall::Thunks(std::make_index_sequence<kMaxHooks>());
+
+}  // namespace
+
+// The function's own type is another.
+#ifdef __clang__
+[[clang::no_sanitize("function")]]
+#endif
+int Hook::Forward(const Arguments& arguments) const {
+  const auto call = reinterpret_cast<AnyCall::Function>(real);
+  const Arguments& a = arguments;
+  return call(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
+              a[13]);
+}
+
+void* ThunkFor(Hook hook) {
+  const std::scoped_lock lock(hooks_mutex);
+  for (size_t i = 0; i < hook_count; ++i) {
+    void* thunk = reinterpret_cast<void*>(kThunks[i]);
+    if (thunk == hook.real ||
+        (all_hooks[i].real == hook.real && std::strcmp(all_hooks[i].name, hook.name) == 0))
+      return thunk;
+  }
+  hook.name = hook_count < kMaxHooks ? strdup(hook.name) : nullptr;
+  if (hook.name == nullptr) {
+    ran_out = true;
+    return nullptr;
+  }
+  all_hooks[hook_count] = hook;
+  return reinterpret_cast<void*>(kThunks[hook_count++]);
+}
+
+bool ThunksRanOut() { return ran_out; }
+
+}  // namespace replaycheck::inject::hooks

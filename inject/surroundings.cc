@@ -1,0 +1,74 @@
+#include "inject/surroundings.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "common/ncu/inside.h"
+#include "common/options/options.h"
+#include "common/platform/library.h"
+#include "common/platform/process.h"
+
+namespace replaycheck::inject {
+namespace {
+
+constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
+constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
+
+Surroundings LookAround() {
+  namespace fs = std::filesystem;
+  const fs::path own =
+      fs::absolute(platform::LibraryOf(reinterpret_cast<const void*>(&LookAround)));
+  const auto names_own = [&](const char* variable) {
+    return fs::path(platform::GetVariable(variable).value_or("")).filename() == own.filename();
+  };
+  const bool stands_in = own.filename() == ncu::kStandIn;
+  Surroundings found{
+      .preloaded = stands_in || absl::StrContains(platform::GetVariable("LD_PRELOAD").value_or(""),
+                                                  own.filename().string()),
+      .inside_ncu = stands_in || platform::GetVariable(ncu::kFolderVariable)};
+  if (stands_in) found.displaced = (own.parent_path() / ncu::kDisplaced).string();
+  if (found.preloaded &&
+      ncu::IsProfiler(fs::path(platform::ExecutablePath()).filename().string())) {
+    // A shell script that started it has had them set.
+    for (const char* variable : {kCudaVariable, kNvtxVariable}) {
+      if (names_own(variable)) platform::UnsetVariable(variable);
+    }
+    return found;
+  }
+  if (!names_own(kCudaVariable))
+    found.other_tool = platform::GetVariable(kCudaVariable).value_or("");
+  const bool taken = found.inside_ncu || !found.other_tool.empty();
+  const std::optional<Source> source =
+      ParseSource(platform::GetVariable(kSourceVariable).value_or("")).value_or(std::nullopt);
+  found.hooks = found.preloaded && (source ? source == Source::kDriver : taken);
+
+  if (found.preloaded && !found.hooks && !taken) platform::SetVariable(kCudaVariable, own.string());
+  if (taken || platform::GetVariable(kNvtxVariable)) {
+    if (!names_own(kNvtxVariable)) found.nvtx = NvtxReach::kOtherTool;
+  } else if (found.preloaded || names_own(kCudaVariable)) {
+    platform::SetVariable(kNvtxVariable, own.string());
+    if (!found.preloaded) found.nvtx = NvtxReach::kAfterCudaStart;
+  }
+  return found;
+}
+
+}  // namespace
+
+bool Surroundings::IsTool(std::string_view library) const {
+  constexpr auto kTools = std::to_array<std::string_view>(
+      {"libcuda.so", "libcuda-injection", "libcupti", "libnvperf", "libnvidia-",
+       "libToolsInjection", "libTreeLauncher", "libInterceptorInjection", "libreplaycheck"});
+  const std::string_view name = library.substr(library.rfind('/') + 1);
+  return (!other_tool.empty() && library == other_tool) ||
+         std::ranges::any_of(kTools, [&](std::string_view tool) { return name.starts_with(tool); });
+}
+
+const Surroundings& Surround() {
+  static const auto* const kFound = new Surroundings(LookAround());
+  return *kFound;
+}
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,30 @@
+// How the library came into this process, and which other tool is there.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/types/events.h"
+
+namespace replaycheck::inject {
+
+struct Surroundings {
+  bool preloaded = false;
+  bool inside_ncu = false;
+  // Events come from hooks on the driver's entry points, and CUPTI is left alone.
+  bool hooks = false;
+  NvtxReach nvtx = NvtxReach::kFull;
+  // The library that the driver is told to inject, if it is not this one.
+  std::string other_tool;
+  // The library of ncu that this one stands in for, if any.
+  std::string displaced;
+
+  // The driver, CUPTI and the profilers make calls that are no part of the program.
+  bool IsTool(std::string_view library) const;
+};
+
+// The first call also sets the variables through which the driver and NVTX find the library. It can
+// come before the library's constructor.
+const Surroundings& Surround();
+
+}  // namespace replaycheck::inject

@@ -1,0 +1,86 @@
+"""`replaycheck profile` and `check`, with the real ncu."""
+
+import csv
+import re
+import sys
+
+import pytest
+from measure import MULTI_PASS
+from on_gpu import (
+    COMMAND,
+    KEEP_CLOCKS,
+    WORKLOADS,
+    ZOO,
+    needs_gpu,
+    needs_ncu,
+    needs_torch,
+    run,
+    verdict,
+)
+from record import truth_of
+
+pytestmark = [needs_gpu, needs_ncu]
+
+BREAKING = [row["case"] for row in truth_of("zoo") if row["kernel"] != "ok"]
+
+
+def profile(*words, **variables):
+    return run(COMMAND, "profile", *KEEP_CLOCKS, *MULTI_PASS, *words, **variables)
+
+
+def results(folder):
+    """Each kernel of the checked run with its kind of result, which ncu must find in the report."""
+    (checked,) = folder.glob("profile.run/*.json")
+    kernels = verdict("profile.json")["kernels"]
+    assert {k["symbol"] for k in kernels} == {k["symbol"] for k in verdict(checked)["kernels"]}
+    measured = {}
+    for report in {kernel["report"] for kernel in kernels}:
+        table = run("ncu", "--import", report, "--csv", "--print-kernel-base", "mangled").stdout
+        measured[report] = {
+            row["Kernel Name"]
+            for row in csv.DictReader(table.splitlines())
+            if row["Metric Name"] == "smsp__inst_executed.sum" and row["Metric Value"] != "0"
+        }
+    for kernel in kernels:
+        name = kernel["symbol"] if kernel["result"] == "kernel" else kernel["result"]
+        assert name in measured[kernel["report"]]
+    return {kernel["name"].split("(")[0]: kernel["result"] for kernel in kernels}
+
+
+@pytest.mark.parametrize("case", BREAKING)
+def test_every_kernel_of_an_unmarked_case_is_profiled(case, tmp_path):
+    result = profile("--", ZOO, case, ZOO_UNMARKED=1, ZOO_PATIENCE_MS=20_000)
+    print(result.stderr, result.stdout)
+    assert result.returncode == 0
+    runs = re.findall(r"ZOO \S+ (\w+) range_ms=(\d+)", result.stdout)
+    assert len(runs) > 1
+    assert all(word == "ok" and int(ms) < 20_000 for word, ms in runs)
+    assert results(tmp_path)["bystander"] == "kernel"
+
+
+@needs_torch
+def test_pytorch_job_with_a_waiting_triton_kernel(tmp_path):
+    result = profile("--", sys.executable, WORKLOADS / "waiting.py", "triton", "stream")
+    print(result.stderr, result.stdout)
+    assert result.returncode == 0
+    assert "await_flag" in results(tmp_path)
+
+
+def test_program_is_ended_after_the_last_launch():
+    result = profile("--end-after-last", "-k", "bystander", "--", ZOO, "plain")
+    assert result.returncode == 0, result.stderr + result.stdout
+    assert result.stdout.count("ZOO plain ok") == 1
+
+
+def test_watchdog_ends_a_run_that_differs_from_the_checked_one():
+    run(COMMAND, "--", ZOO, "producer_first")
+    words = ["--from", "v.json", "--watchdog", "5", "--", ZOO, "consumer_first"]
+    result = profile(*words, ZOO_PATIENCE_MS=30_000)
+    assert result.returncode == 1
+    assert "wait_flag waits for" in verdict("profile.json")["commands"][0]["stuck"]
+
+
+@pytest.mark.parametrize(("kernel", "status"), [("bystander", 0), ("set_flag", 1)])
+def test_check_judges_a_command(kernel, status):
+    result = run(COMMAND, "check", "ncu", *KEEP_CLOCKS, "-k", kernel, ZOO, "consumer_first")
+    assert (result.returncode, verdict()["ncu"]["selected"]) == (status, 1)

@@ -1,0 +1,145 @@
+"""The plan, and `replaycheck profile` with the fake ncu."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from harness import COMMAND, FAKE_NCU, FAKE_PROGRAM, RECORDINGS, check, report, run
+from record import truth_of
+
+
+def profile(*words, **variables):
+    return run(COMMAND, "profile", "--ncu", FAKE_NCU, *words, **variables)
+
+
+def index(name="profile"):
+    return json.loads(Path(f"{name}.json").read_text())
+
+
+def results(name="profile"):
+    return {kernel["symbol"]: kernel["result"] for kernel in index(name)["kernels"]}
+
+
+@pytest.mark.parametrize("row", truth_of("zoo"), ids=lambda row: row["case"])
+def test_plan_covers_every_kernel_with_at_most_two_commands(row):
+    verdict = report(RECORDINGS / f"{row['case']}.rcj")
+    covered = {symbol for step in verdict["plan"] for symbol in step["covers"]}
+    assert (covered, verdict["uncovered"]) == ({k["symbol"] for k in verdict["kernels"]}, [])
+    assert len(verdict["plan"]) <= (1 if row["application"] == "ok" else 2)
+    for step in verdict["plan"]:
+        if step["mode"] in ("range", "app-range") and not step["needs_markers"]:
+            assert row[step["mode"].replace("-", "_")] == "ok"
+
+
+def test_plan_says_what_nothing_covers():
+    verdict = check("exit_while_waiting")
+    assert (verdict["plan"], verdict["uncovered"]) == ([], ["waits_volatile"])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "wanted"),
+    [
+        ("plain", {"runs_timer": "kernel"}),
+        ("consumer_first", {"waits_volatile": "range", "runs_signal": "range"}),
+        ("set_after", {"waits_volatile": "range"}),
+        ("closed_gate", {"runs_timer": "range"}),
+        ("own_streams", {"waits_for_rank": "range"}),
+        (
+            "loop",
+            {
+                "waits_volatile": "range",
+                "runs_signal": "range",
+                "runs_copy": "range",
+                "runs_timer": "kernel",
+            },
+        ),
+    ],
+)
+def test_each_kernel_gets_the_most_detail_that_works(scenario, wanted):
+    result = profile("--", FAKE_PROGRAM, scenario)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout == "right\n" * (1 + len(index()["commands"]))
+    assert results() == wanted
+    assert all(Path(command["report"]).exists() for command in index()["commands"])
+
+
+def test_filter_narrows_the_plan_and_other_options_pass_through():
+    options = ["--clock-control", "none", "--new-in-this-version", "a b"]
+    assert (
+        profile(*options, "-k", "runs_timer", "-o", "out", "--", FAKE_PROGRAM, "loop").returncode
+        == 0
+    )
+    (command,) = index("out")["commands"]
+    assert (command["argv"][1:5], command["report"]) == (options, "out.ncu-rep")
+    assert results("out") == {"runs_timer": "kernel"}
+
+
+def test_dry_run_of_a_saved_check_prints_commands_that_a_shell_can_run():
+    run(COMMAND, "-o", "v.json", FAKE_PROGRAM, "loop", "0", "$(touch made) 'x")
+    before = sorted(os.listdir())
+    printed = profile("--from", "v.json", "--dry-run").stdout
+    assert sorted(os.listdir()) == before
+    assert run("bash", "-ec", printed).stdout == "right\nright\n"
+    assert sorted(path.name for path in Path().glob("*.ncu-rep")) == [
+        "profile-1.ncu-rep",
+        "profile-2.ncu-rep",
+    ]
+    assert not Path("made").exists()
+
+
+def test_program_can_be_ended_after_the_last_launch():
+    printed = profile("--dry-run", "--end-after-last", "--", FAKE_PROGRAM, "fork").stdout
+    assert "--launch-count 2 --kill yes" in printed
+
+
+def test_only_options_of_the_installed_ncu_are_used():
+    result = profile("--", FAKE_PROGRAM, "loop", FAKE_NCU_LACKS="app-range preload-library")
+    assert result.returncode == 1
+    assert "no command is known to profile" in result.stderr
+    assert [symbol for symbol, kind in results().items() if kind != "none"] == ["runs_timer"]
+    assert index()["commands"][0]["matches"]
+
+
+def test_second_run_that_differs_is_named():
+    check("plain")
+    result = profile("--from", "v.json", "--", FAKE_PROGRAM, "fork")
+    assert "it launched runs_timer 2 times, and not 1" in result.stderr
+    assert (result.returncode, index()["commands"][0]["matches"]) == (1, False)
+
+
+def test_watchdog_ends_a_stuck_ncu_with_its_children_and_says_why():
+    check("producer_first")
+    words = ["--from", "v.json", "--watchdog", 4, "--", FAKE_PROGRAM, "consumer_first"]
+    helper = "sleep 100 & echo $! > helper"
+    result = profile(*words, FAKE_GPU_LOAD=100, FAKE_NCU_BEFORE=helper)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "waits_volatile waits for" in index()["commands"][0]["stuck"]
+    assert not Path("/proc", Path("helper").read_text().strip()).exists()
+
+
+def test_earlier_results_are_kept_unless_forced():
+    program = ["--", FAKE_PROGRAM, "plain"]
+    assert [profile(*force, *program).returncode for force in ([], [], ["-f"])] == [0, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("true", "the program must follow --"),
+        ("--bogus -- true", "no option --bogus"),
+        ("--from absent.rcj", "cannot read absent.rcj"),
+        ("-o %z -- true", "--export: "),
+    ],
+)
+def test_bad_usage_gets_its_cause(words, cause):
+    result = profile(*shlex.split(words))
+    assert (result.returncode, result.stderr.count("\n"), os.listdir()) == (2, 1, [])
+    assert cause in result.stderr
+
+
+def test_missing_ncu_is_named_before_the_program_runs():
+    result = run(COMMAND, "profile", "--ncu", "./absent", "--", FAKE_PROGRAM, "plain")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "cannot run ./absent" in result.stderr

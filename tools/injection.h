@@ -1,0 +1,51 @@
+// Gets the library into the programs that this process starts.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/options/options.h"
+
+namespace replaycheck::tools {
+
+absl::StatusOr<std::string> LibraryPath();
+
+// The loader splits its list at spaces and colons, so such a path is refused.
+absl::StatusOr<std::string> PreloadablePath();
+
+// Adds the library to LD_PRELOAD.
+absl::Status Preload();
+// Sets the variables for a run of `program`.
+absl::Status Inject(const std::string& program, const Options& options);
+
+// Puts those variables back as they were, at the end of its life.
+class InjectionScope {
+ public:
+  InjectionScope();
+  InjectionScope(const InjectionScope&) = delete;
+  InjectionScope& operator=(const InjectionScope&) = delete;
+  ~InjectionScope();
+
+ private:
+  std::map<std::string, std::optional<std::string>> before_;
+};
+
+// A temporary file to which each recording process adds its verdict's path.
+class RunIndex {
+ public:
+  RunIndex();
+  RunIndex(const RunIndex&) = delete;
+  RunIndex& operator=(const RunIndex&) = delete;
+  ~RunIndex();
+
+  const absl::Status& status() const { return path_.status(); }
+  std::vector<std::string> Verdicts() const;
+
+ private:
+  absl::StatusOr<std::string> path_;
+};
+
+}  // namespace replaycheck::tools
