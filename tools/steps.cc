@@ -35,6 +35,7 @@ void SetUpLibrary(const StepResult& result, const std::string& folder) {
   }
   platform::SetVariable("REPLAYCHECK_OUTPUT", absl::StrReplaceAll(folder, {{"%", "%%"}}) + "/");
   platform::SetVariable("REPLAYCHECK_QUIET", "1");
+  platform::SetVariable(kSourceVariable, "driver");
   platform::SetVariable(kRangesVariable, FormatRanges(result.step.ranges));
 }
 
@@ -67,7 +68,9 @@ std::string CommandLine(const StepResult& prepared, const StepSettings& settings
   std::vector<std::string> words;
   if (!prepared.step.ranges.empty())
     words.push_back(absl::StrCat(kRangesVariable, "=", FormatRanges(prepared.step.ranges)));
-  if (!settings.installed.Has("preload-library")) words.push_back("LD_PRELOAD=" + settings.library);
+  if (!settings.installed.Has("preload-library"))
+    words.insert(words.end(),
+                 {absl::StrCat(kSourceVariable, "=driver"), "LD_PRELOAD=" + settings.library});
   if (!words.empty()) words.insert(words.begin(), "env");
   std::ranges::move(prepared.step.command.Argv(), std::back_inserter(words));
   return report::ForShell(words);

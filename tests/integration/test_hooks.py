@@ -89,9 +89,13 @@ def test_hooks_need_a_preload():
     assert "need the library in LD_PRELOAD" in result.stderr
 
 
-@pytest.mark.parametrize("scenario", ["own_client", "linked_client"])
-def test_own_cupti_client_is_reported_and_works_beside_the_hooks(scenario):
-    assert "--source driver" in run(COMMAND, "-o", "v.json", FAKE_PROGRAM, scenario).stderr
+@pytest.mark.parametrize(
+    ("scenario", "variable"),
+    [("own_client", "LD_PRELOAD"), ("linked_client", "CUDA_INJECTION64_PATH")],
+)
+def test_own_cupti_client_is_reported_and_works_beside_the_hooks(scenario, variable):
+    result = run(FAKE_PROGRAM, scenario, REPLAYCHECK_OUTPUT="v.json", **{variable: LIBRARY})
+    assert "--source driver" in result.stderr
     assert list(findings(load())) == ["cupti-conflict"]
     assert list(findings(check(scenario, *DRIVER))) == ["cupti-conflict"]
 

@@ -42,10 +42,14 @@ def test_case_has_its_rule(case, rule):
 
 
 @pytest.mark.parametrize("row", truth_of("zoo"), ids=lambda row: row["case"])
-def test_plan_is_a_mode_that_was_measured_to_work(row):
-    (step,) = report(RECORDINGS / f"{row['case']}.rcj")["plan"]
+def test_plan_covers_every_kernel_with_commands_that_were_measured_to_work(row):
+    verdict = report(RECORDINGS / f"{row['case']}.rcj")
+    step, *others = verdict["plan"]
     column = {"graph": "whole_graph", "app-range": "app_range"}.get(step["mode"], step["mode"])
     assert row[column] == "ok"
+    assert len(others) == (0 if row["application"] == "ok" else 1)
+    covered = {symbol for step in verdict["plan"] for symbol in step["covers"]}
+    assert (covered, verdict["uncovered"]) == ({k["symbol"] for k in verdict["kernels"]}, [])
 
 
 def test_finding_has_source_lines_and_demangled_names():
