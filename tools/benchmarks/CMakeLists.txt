@@ -1,4 +1,5 @@
 replaycheck_cuda_program(benchmarks launches launches.cu -O2 -arch=${REPLAYCHECK_GPU_ARCH})
+replaycheck_cuda_program(benchmarks replay_cost replay_cost.cu -O2 -arch=${REPLAYCHECK_GPU_ARCH})
 
 find_library(REPLAYCHECK_CUPTI_LIBRARY cupti HINTS ${cuda_roots} PATH_SUFFIXES lib lib64 REQUIRED)
 add_library(bare_tracer MODULE bare_tracer.cc)
