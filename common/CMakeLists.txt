@@ -8,6 +8,15 @@ add_library(replaycheck_common STATIC
   code/summary.cc
   code/values.cc
   code/waits.cc
+  doctor/access.cc
+  doctor/injection.cc
+  doctor/libraries.cc
+  doctor/live.cc
+  doctor/log.cc
+  doctor/pasted.cc
+  doctor/sharing.cc
+  doctor/system.cc
+  doctor/versions.cc
   journal/control.cc
   journal/reader.cc
   journal/writer.cc
@@ -23,6 +32,7 @@ add_library(replaycheck_common STATIC
   model/work.cc
   ncu/command.cc
   ncu/corrections.cc
+  ncu/cost.cc
   ncu/filter.cc
   ncu/installed.cc
   ncu/naming.cc
@@ -40,6 +50,9 @@ add_library(replaycheck_common STATIC
   platform/library_posix.cc
   platform/process_posix.cc
   platform/symbols_posix.cc
+  platform/text_posix.cc
+  report/advice.cc
+  report/doctor.cc
   report/escape.cc
   report/json.cc
   report/kernel_table.cc
@@ -50,8 +63,13 @@ add_library(replaycheck_common STATIC
   report/text.cc
   rules/blocked_stream.cc
   rules/cupti_conflict.cc
+  rules/event_misuse.cc
   rules/evidence.cc
+  rules/freed_in_use.cc
   rules/gaps.cc
+  rules/launch_failed.cc
+  rules/library_mismatch.cc
+  rules/nvtx_unbalanced.cc
   rules/range_missing.cc
   rules/range_repeats_host_func.cc
   rules/range_unsupported_api.cc
@@ -64,6 +82,7 @@ add_library(replaycheck_common STATIC
   rules/waits_for_launcher.cc
   verdict/analyser.cc
   verdict/check.cc
+  verdict/costs.cc
   verdict/plan.cc
   verdict/profile.cc
   verdict/survey.cc)

@@ -23,17 +23,17 @@ void Allocations::Add(const Allocated& allocation, CUcontext context) {
   if (journalled_) journal_.Append(allocation);
 }
 
-void Allocations::Remove(Address address) {
+void Allocations::Remove(const Freed& freed) {
   const std::unique_lock lock(mutex_);
-  if (owners_.erase(address) == 0) return;
-  memory_.On(Freed{address});
-  if (journalled_) journal_.Append(Freed{address});
+  if (owners_.erase(freed.address) == 0) return;
+  memory_.On(freed);
+  if (journalled_) journal_.Append(freed);
 }
 
 void Allocations::RemoveRange(Address address, uint64_t size) {
   for (uint64_t done = 0; done < size;) {
     const uint64_t length = Clamp(address + done, size - done);
-    Remove(address + done);
+    Remove({.address = address + done});
     done += length;
   }
 }
@@ -46,7 +46,7 @@ void Allocations::RemoveAll(CUcontext context) {
       if (owner == context) owned.push_back(address);
     }
   }
-  for (const Address address : owned) Remove(address);
+  for (const Address address : owned) Remove({.address = address});
 }
 
 MemoryKind Allocations::KindOf(Address address) const {

@@ -25,7 +25,7 @@ class Allocations {
   void Publish();
 
   void Add(const Allocated& allocation, CUcontext context);
-  void Remove(Address address);
+  void Remove(const Freed& freed);
   // Removes what lies in a range, which one cuMemUnmap can span.
   void RemoveRange(Address address, uint64_t size);
   void RemoveAll(CUcontext context);

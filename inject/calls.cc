@@ -173,7 +173,7 @@ constexpr auto kCalls = std::to_array<CallRow>({
     {CALL(cuMemMap), nullptr, Mapped},
     {CALL(cuMemUnmap), Unmapping},
     {CALL(cuMemFree_v2), Freeing<cuMemFree_v2_params, &cuMemFree_v2_params::dptr>},
-    {CALL(cuMemFreeAsync), Freeing<cuMemFreeAsync_params, &cuMemFreeAsync_params::dptr>},
+    {CALL(cuMemFreeAsync), FreeingInStream},
     {CALL(cuMemFreeHost), Freeing<cuMemFreeHost_params, &cuMemFreeHost_params::p>},
     {CALL(cuMemHostUnregister),
      Freeing<cuMemHostUnregister_params, &cuMemHostUnregister_params::p>},

@@ -27,6 +27,7 @@ absl::StatusOr<Driver> Driver::Load() {
   need("cuDeviceGetPCIBusId", driver.device_get_pci_bus_id);
   need("cuDeviceGetName", driver.device_get_name);
   need("cuDeviceGetAttribute", driver.device_get_attribute);
+  need("cuDeviceTotalMem_v2", driver.device_total_mem);
   need("cuFuncGetModule", driver.func_get_module);
   need("cuKernelGetFunction", driver.kernel_get_function);
   need("cuModuleGetGlobal_v2", driver.module_get_global);

@@ -26,6 +26,7 @@ struct Driver {
   CUresult (*device_get_pci_bus_id)(char*, int, CUdevice) = nullptr;
   CUresult (*device_get_name)(char*, int, CUdevice) = nullptr;
   CUresult (*device_get_attribute)(int*, CUdevice_attribute, CUdevice) = nullptr;
+  CUresult (*device_total_mem)(size_t*, CUdevice) = nullptr;
   CUresult (*func_get_module)(CUmodule*, CUfunction) = nullptr;
   CUresult (*kernel_get_function)(CUfunction*, CUkernel) = nullptr;
   CUresult (*module_get_global)(CUdeviceptr*, size_t*, CUmodule, const char*) = nullptr;

@@ -218,7 +218,9 @@ template <class P, class Event>
 void UseEvent(Recorder& recorder, const Call& call) {
   if (recorder.window.waiting()) return;
   const P& p = call.As<P>();
-  Event event{.event = EventId{AddressOf(p.hEvent)}};
+  Event event{.event = EventId{AddressOf(p.hEvent)},
+              .thread = ThisThread(),
+              .site = recorder.OrderingSite()};
   if constexpr (requires { p.hStream; }) {
     const Stream& stream = recorder.StreamOf(call, p.hStream);
     if (recorder.streams.Capturing(stream)) return;
@@ -300,12 +302,19 @@ inline void Mapped(Recorder& recorder, const Call& call) {
 }
 
 inline void Unmapping(Recorder& recorder, const Call& call) {
-  recorder.Free(call.As<cuMemUnmap_params>().ptr, call.As<cuMemUnmap_params>().size);
+  recorder.Free({.address = call.As<cuMemUnmap_params>().ptr}, call.As<cuMemUnmap_params>().size);
 }
 
 template <class P, auto kPointer>
 void Freeing(Recorder& recorder, const Call& call) {
-  recorder.Free(AddressOf(call.As<P>().*kPointer));
+  recorder.Free({.address = AddressOf(call.As<P>().*kPointer)});
+}
+
+inline void FreeingInStream(Recorder& recorder, const Call& call) {
+  const auto& p = call.As<cuMemFreeAsync_params>();
+  const Stream& stream = recorder.StreamOf(call, p.hStream);
+  if (recorder.streams.Capturing(stream)) return recorder.Free({.address = p.dptr});
+  recorder.Free({.address = p.dptr, .stream = stream.id, .site = recorder.OrderingSite()});
 }
 
 // Modules and contexts

@@ -36,6 +36,7 @@ struct State {
   std::map<std::string, Domain> domains;
   std::set<std::string> strings;
   std::vector<RangeOpened> early;
+  std::vector<RangeClosed> early_strays;
 };
 
 State& Shared() {
@@ -122,7 +123,11 @@ void Close(nvtxDomainHandle_t domain, RangeId id) {
         return range.id == id &&
                (id != RangeId{} || (range.thread == event.thread && range.domain == event.domain));
       });
-      if (last != open.rend()) open.erase(std::next(last).base());
+      if (last != open.rend()) {
+        open.erase(std::next(last).base());
+      } else if (DepthIn(domain) == 0 && Shared().early_strays.size() < kMaxEarlyRanges) {
+        Shared().early_strays.push_back(event);
+      }
     });
   });
 }
@@ -223,6 +228,7 @@ void Notify(Window& window) {
 
 void RecordTo(journal::Writer& journal) {
   const std::scoped_lock lock(Shared().mutex);
+  for (const RangeClosed& stray : std::exchange(Shared().early_strays, {})) journal.Append(stray);
   for (const RangeOpened& range : Shared().early) journal.Append(range);
   Shared().early.clear();
   recording = &journal;

@@ -405,13 +405,15 @@ void Recorder::Allocate(const Call& call, Address address, uint64_t size, Memory
                   call.context);
 }
 
-void Recorder::Free(Address address, uint64_t size) {
+SiteId Recorder::OrderingSite() { return SiteWithin(ordering_sites_, kSitesOfOtherWork); }
+
+void Recorder::Free(const Freed& freed, uint64_t size) {
   probe.gate.Pass();
   probe.watcher.Look(false);
   if (size == 0) {
-    allocations.Remove(address);
+    allocations.Remove(freed);
   } else {
-    allocations.RemoveRange(address, size);
+    allocations.RemoveRange(freed.address, size);
   }
   probe.inspector.Quiesce();
 }

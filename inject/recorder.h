@@ -87,7 +87,9 @@ class Recorder {
 
   void Allocate(const Call& call, Address address, uint64_t size, MemoryKind kind);
   // With a size, it frees all in that range.
-  void Free(Address address, uint64_t size = 0);
+  void Free(const Freed& freed, uint64_t size = 0);
+  // For the first few calls that order streams.
+  SiteId OrderingSite();
   void ContextDestroying(CUcontext context);
 
   Stream& StreamOf(const Call& call, CUstream handle) {
@@ -124,6 +126,7 @@ class Recorder {
   Sites& sites_;
   std::atomic<uint32_t> allocation_sites_{0};
   std::atomic<uint32_t> work_sites_{0};
+  std::atomic<uint32_t> ordering_sites_{0};
   std::function<void(bool)> range_listener_;
   std::atomic<WorkKind> last_marker_{WorkKind::kOther};
   std::mutex range_mutex_;

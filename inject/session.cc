@@ -24,6 +24,7 @@
 #include "inject/follower.h"
 #include "inject/hooks/interpose.h"
 #include "inject/hooks/source.h"
+#include "inject/inventory.h"
 #include "inject/log.h"
 #include "inject/nvtx.h"
 #include "inject/recorder.h"
@@ -71,6 +72,7 @@ class Session {
   Sites sites_;
   Driver driver_;
   std::optional<Follower> follower_;
+  std::optional<Inventory> inventory_;
   std::optional<Recorder> recorder_;
   std::optional<CuptiSource> source_;
   std::optional<hooks::HookSource> hooks_;
@@ -152,6 +154,7 @@ absl::Status Session::StartSource() {
   journal_->Append(
       Versions{.driver = static_cast<uint32_t>(version), .cupti = cupti.ok() ? cupti->version : 0});
   if (!cupti.ok()) return cupti.status();
+  inventory_->Update(*cupti);
   return source_.emplace(*cupti, *recorder_).Start();
 }
 
@@ -179,7 +182,9 @@ void Session::Start() {
                               .probe = options_.probe,
                               .awaits_window = options_.start.kind != TriggerKind::kNone,
                               .source = Surround().hooks ? Source::kDriver : Source::kCupti,
-                              .inside_ncu = Surround().inside_ncu});
+                              .inside_ncu = Surround().inside_ncu,
+                              .began = Surround().began});
+  inventory_.emplace(*journal_).Update();
   follower_.emplace(*journal_, sites_).Start();
 
   const absl::Status status = StartSource();
@@ -206,9 +211,11 @@ void Session::Keep() try {
   own_calls = true;
   Window& window = recorder_->window;
   for (int tick = 1; !window.closed(); std::this_thread::sleep_for(kTick), ++tick) {
-    if (tick % kTicksBetweenRedirects == 0 && !finished_) hooks::RedirectImports();
+    const bool looks_around = tick % kTicksBetweenRedirects == 0;
+    if (looks_around && !finished_) hooks::RedirectImports();
     const std::scoped_lock lock(finishing_);
     if (finished_) return;
+    if (looks_around) inventory_->Update();
     if (recorder_->sentry) TellNews();
     const journal::Request request = journal::Pending(journal_->file());
     if (request == journal::Request::kStart) {
@@ -247,6 +254,7 @@ bool Session::Finish() {
     recorder_->probe.inspector.Stop();
     if (recorder_->sentry && lock) recorder_->sentry->Look();
   }
+  if (lock) inventory_->Update();
   if (hooks_) hooks_->Flush();
   if (source_ && !journal_->stopped()) {
     // Another thread can be stuck inside the driver with a lock that the flush needs.

@@ -40,9 +40,13 @@ Context& Streams::ContextOf(CUcontext context) {
   std::array<char, 256> name{};
   int sm = 0;
   int concurrent = 0;
+  int watchdog = 0;
+  size_t memory = 0;
   if (driver_.ctx_get_device(&device) == CUDA_SUCCESS) {
     driver_.device_get_name(name.data(), name.size() - 1, device);
     sm = driver_.ArchitectureOf(device);
+    driver_.device_total_mem(&memory, device);
+    driver_.device_get_attribute(&watchdog, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, device);
     driver_.device_get_attribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
                                  device);
   }
@@ -57,7 +61,9 @@ Context& Streams::ContextOf(CUcontext context) {
   journal_.Append(ContextSeen{.id = known->id,
                               .device = static_cast<uint32_t>(device),
                               .device_name = name.data(),
-                              .sm = static_cast<uint32_t>(sm)});
+                              .sm = static_cast<uint32_t>(sm),
+                              .memory = memory,
+                              .watchdog = watchdog != 0});
   return *known;
 }
 

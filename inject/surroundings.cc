@@ -6,8 +6,10 @@
 #include <optional>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "common/ncu/inside.h"
 #include "common/options/options.h"
+#include "common/options/paths.h"
 #include "common/platform/library.h"
 #include "common/platform/process.h"
 
@@ -29,6 +31,8 @@ Surroundings LookAround() {
       .preloaded = stands_in || absl::StrContains(platform::GetVariable("LD_PRELOAD").value_or(""),
                                                   own.filename().string()),
       .inside_ncu = stands_in || platform::GetVariable(ncu::kFolderVariable)};
+  if (!absl::SimpleAtoi(platform::GetVariable(kBeganVariable).value_or(""), &found.began))
+    found.began = platform::WallClock();
   if (stands_in) found.displaced = (own.parent_path() / ncu::kDisplaced).string();
   if (found.preloaded &&
       ncu::IsProfiler(fs::path(platform::ExecutablePath()).filename().string())) {

@@ -9,6 +9,8 @@
 namespace replaycheck::inject {
 
 struct Surroundings {
+  // When the program started, as nearly as is known.
+  Time began = 0;
   bool preloaded = false;
   bool inside_ncu = false;
   // Events come from hooks on the driver's entry points, and CUPTI is left alone.

@@ -57,6 +57,7 @@ int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Ti
     report::Complain("inconclusive: no kernel was seen");
     return kExitInconclusive;
   }
+  AddNcuFailures(*request, *verdicts);
   for (const Verdict& verdict : *verdicts)
     report::Publish(verdict, verdict_beside[verdict.journal], /*quiet=*/true);
   return Show(*verdicts, "text");

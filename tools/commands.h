@@ -36,6 +36,8 @@ void AddInjectionDir(CLI::App& app, int& status);
 void AddKernels(CLI::App& app, int& status);
 void AddReport(CLI::App& app, int& status);
 void AddWindow(CLI::App& app, int& status);
+void AddDoctor(CLI::App& app, int& status);
+void AddSample(CLI::App& app, int& status);
 void AddExplain(CLI::App& app, int& status);
 
 }  // namespace replaycheck::tools

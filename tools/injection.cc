@@ -59,9 +59,13 @@ InjectionScope::InjectionScope() {
     before_[name] = platform::GetVariable(name);
 }
 
+void InjectionScope::Clear() const {
+  for (const auto& [name, value] : before_) platform::UnsetVariable(name);
+}
+
 InjectionScope::~InjectionScope() {
+  Clear();
   for (const auto& [name, value] : before_) {
-    platform::UnsetVariable(name);
     if (value) platform::SetVariable(name, *value);
   }
 }

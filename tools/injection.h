@@ -29,6 +29,9 @@ class InjectionScope {
   InjectionScope& operator=(const InjectionScope&) = delete;
   ~InjectionScope();
 
+  // Unsets them until then.
+  void Clear() const;
+
  private:
   std::map<std::string, std::optional<std::string>> before_;
 };

@@ -16,13 +16,9 @@ int List(const std::vector<std::string>& paths) {
   int status = complete ? kExitSafe : kExitUsage;
   report::KernelTable table;
   for (const std::string& journal : journals) {
-    model::Usage usage;
-    const absl::StatusOr<Verdict> verdict = JudgeJournal(journal, [&](const Event& event) {
-      usage.Apply(event);
-      return std::nullopt;
-    });
+    const absl::StatusOr<Verdict> verdict = JudgeJournal(journal);
     if (verdict.ok()) {
-      table.Add(*verdict, usage);
+      table.Add(*verdict);
     } else {
       status = Refuse(verdict.status());
     }

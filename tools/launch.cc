@@ -117,6 +117,7 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
                      "; a process that is killed will leave a journal but no verdict"));
   }
 
+  platform::SetVariable(kBeganVariable, std::to_string(platform::WallClock()));
   const auto start = std::chrono::steady_clock::now();
   bool timed_out = false;
   const auto should_end = [&] {

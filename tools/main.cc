@@ -58,6 +58,8 @@ int Main(std::vector<std::string> words) {
   AddKernels(app, status);
   AddWindow(app, status);
   AddInjectionDir(app, status);
+  AddDoctor(app, status);
+  AddSample(app, status);
   AddExplain(app, status);
 
   if (words.empty()) {

@@ -1,6 +1,7 @@
 #include "tools/ncu_command.h"
 
 #include "absl/strings/str_cat.h"
+#include "common/doctor/checks.h"
 #include "common/ncu/filter.h"
 
 namespace replaycheck::tools {
@@ -25,6 +26,19 @@ absl::StatusOr<PlanRequest> ReadCommand(const std::string& ncu,
     return absl::InvalidArgumentError(absl::StrCat("ncu would refuse this: ", status.message()));
   command->ncu = ncu;
   return PlanRequest{.command = *command, .installed = installed};
+}
+
+void AddNcuFailures(const PlanRequest& request, std::vector<Verdict>& verdicts) {
+  if (!request.installed.known() || verdicts.empty()) return;
+  doctor::DriverFacts driver{.version = verdicts.front().run.versions.driver};
+  for (const Verdict& verdict : verdicts) {
+    for (const ContextSeen& context : verdict.run.contexts)
+      driver.gpus.push_back({.name = context.device_name, .sm = context.sm});
+  }
+  for (const CheckFailed& failure :
+       doctor::Failures(doctor::CheckNcu(doctor::System(AskNcu), request.command.ncu, driver))) {
+    for (Verdict& verdict : verdicts) verdict.run.failed_checks.push_back(failure);
+  }
 }
 
 }  // namespace replaycheck::tools

@@ -17,4 +17,7 @@ absl::StatusOr<platform::Captured> AskNcu(const std::vector<std::string>& argv);
 absl::StatusOr<PlanRequest> ReadCommand(const std::string& ncu,
                                         const std::vector<std::string>& words);
 
+// Adds to each verdict where that ncu does not suit the run's driver or GPUs.
+void AddNcuFailures(const PlanRequest& request, std::vector<Verdict>& verdicts);
+
 }  // namespace replaycheck::tools

@@ -128,12 +128,13 @@ int CarryOutAll(Profile& profile, const StepSettings& settings) {
 
 int ProfileRun(const PlanRequest& request, const RecordedRun& run, const ProfileOptions& options,
                StepSettings settings) {
-  const absl::StatusOr<std::vector<Verdict>> verdicts = JudgeCommand(request, {run});
+  absl::StatusOr<std::vector<Verdict>> verdicts = JudgeCommand(request, {run});
   if (!verdicts.ok()) return Refuse(verdicts.status());
   if (verdicts->empty()) {
     report::Complain("there is nothing to profile, as no kernel was seen");
     return kExitIncomplete;
   }
+  AddNcuFailures(request, *verdicts);
   Time longest = 0;
   for (const Verdict& verdict : *verdicts) {
     if (verdict.run.start.inside_ncu)

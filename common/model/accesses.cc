@@ -136,6 +136,21 @@ bool Accesses::CopiesHostMemory(const Work& work) const {
          });
 }
 
+WorkPtr Accesses::UnorderedUser(const Allocated& allocation, StreamId stream) {
+  IndexDeferred(stream);
+  const auto unordered = [&](const Use& use) {
+    return use.touch.address - allocation.address < allocation.size && Plain(use.touch) &&
+           !order_.Precedes(use.work->position, stream);
+  };
+  for (auto at = kernels_.lower_bound(allocation.address);
+       at != kernels_.end() && at->first - allocation.address < allocation.size; ++at) {
+    if (const auto* use = std::ranges::find_if(at->second, unordered); use != at->second.end())
+      return use->work;
+  }
+  const auto transfer = std::ranges::find_if(transfers_, unordered);
+  return transfer == transfers_.end() ? nullptr : transfer->work;
+}
+
 std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter) {
   bool own_locks = true;
   ForEachPart(waiter, [&](const Work& part) {

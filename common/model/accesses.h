@@ -25,6 +25,9 @@ class Accesses {
   // that precedes it may be left out.
   std::vector<WorkPtr> WritersFor(const Work& waiter);
 
+  // Work that uses the allocation, and that the newest entry of `stream` does not follow.
+  WorkPtr UnorderedUser(const Allocated& allocation, StreamId stream);
+
  private:
   struct Use {
     WorkPtr work;

@@ -29,6 +29,50 @@ void Model::On(const Allocated& event) {
   memory_.On(event);
 }
 
+void Model::On(const Freed& event) {
+  if (const Allocated* allocation = memory_.Find(event.address);
+      allocation != nullptr && event.stream != StreamId{}) {
+    order_.Issue(event.stream);
+    if (const WorkPtr user = accesses_.UnorderedUser(*allocation, event.stream)) {
+      faults_.Add({.parties = {user->As(Role::kLaunched),
+                               {.role = Role::kFreer,
+                                .kind = WorkKind::kFree,
+                                .stream = event.stream,
+                                .site = event.site}},
+                   .memory = memory_.PlaceOf(event.address, 0),
+                   .cause = Cause::kFreedUnordered});
+    }
+  }
+  memory_.On(event);
+}
+
+void Model::NoteUseAfterFree(const Work& work) {
+  for (const Touch& touch : work.touches) {
+    const Allocated* freed = touch.Has(kGuessed) ? nullptr : memory_.FindFreed(touch.address);
+    if (freed == nullptr) continue;
+    return faults_.Add(
+        {.parties = {work.As(Role::kLaunched)},
+         .memory = Place{.address = touch.address, .size = touch.size, .allocation = *freed},
+         .cause = Cause::kUsedAfterFree});
+  }
+}
+
+bool Model::NoteDeviceFault(uint32_t error) {
+  // CUDA_ERROR_ILLEGAL_ADDRESS, and the others of its group after which the context is dead.
+  constexpr auto kFatal =
+      std::to_array<uint32_t>({700, 702, 709, 710, 714, 715, 716, 717, 718, 719, 721});
+  constexpr size_t kMaxSuspects = 4;
+  if (std::ranges::count(kFatal, error) == 0) return false;
+  CannotJudge(GapReason::kProgramFailed, nullptr, "CUDA error " + std::to_string(error));
+  if (std::exchange(faulted_, true)) return true;
+  Finding fault{.cause = Cause::kDeviceFault, .amount = error};
+  for (const WorkPtr& work : progress_.InFlight()) {
+    if (fault.parties.size() < kMaxSuspects) fault.parties.push_back(work->As(Role::kLaunched));
+  }
+  faults_.Add(std::move(fault));
+  return true;
+}
+
 bool Model::CanWait(const Action& action) const {
   if (action.kind != WorkKind::kKernel) return CanBlockStream(action.kind);
   const auto kernel = kernels_.find(action.kernel);
@@ -62,6 +106,7 @@ void Model::On(const WorkIssued& event) {
     ++totals_.launches;
     Kernel& kernel = kernels_[action.kernel];
     kernel.profiled += work->profiled ? 1 : 0;
+    usage_.Profiled(work->profiled ? 1 : 0, memory_.device_bytes());
     if (++kernel.launches <= Neighbours::kLaunchesOfKernel) neighbours_.Add(work, previous.get());
   }
   if (action.kind == WorkKind::kCopy || action.kind == WorkKind::kMemset) ++totals_.transfers;
@@ -78,7 +123,11 @@ void Model::On(const WorkIssued& event) {
   waits_.Add(work);
   accesses_.Add(work);
   if (run_.start.inside_ncu) stuck_calls_.Add(work);
-  if (IsLaunch(action.kind)) progress_.Launched(work);
+  NoteUseAfterFree(*work);
+  if (IsLaunch(action.kind)) {
+    progress_.Launched(work);
+    usage_.Launched(event, timing_, work->profiled);
+  }
   if (pairs_.added() != pairs) times_needed_at_ = totals_.launches;
 }
 
@@ -86,6 +135,7 @@ void Model::NoteProfiled(Work& work) {
   work.profiled_before = totals_.profiled;
   work.behind_profiled = !order_.Complete(last_profiled_);
   work.profiled = IsLaunch(work.kind) && profiles_this_.value_or(!markers_.stopped());
+  if (IsLaunch(work.kind) && !work.profiled) ++totals_.unprofiled;
   if (!work.profiled) return;
   ++totals_.profiled;
   last_profiled_ = work.position;
@@ -120,6 +170,7 @@ void Model::LaunchGraph(const WorkIssued& event, const WorkPtr& work) {
     kernels_[kernel].launches += launches;
     kernels_[kernel].profiled += work->profiled ? launches : 0;
     totals_.launches += launches;
+    usage_.Profiled(work->profiled ? launches : 0, memory_.device_bytes());
   }
   if (summary.branch_edges != 0) graph_edges_[event.stream] += summary.branch_edges;
 
@@ -153,6 +204,7 @@ void Model::AwaitTimes(CallId call, uint32_t node, const WorkPtr& work) {
 void Model::On(const WorkRan& event) {
   // CUPTI reports zero or reversed times for work that it could not time.
   if (event.start == 0 || event.end < event.start) return;
+  usage_.Ran(event);
   const auto note = [&](uint32_t node) {
     const auto found = untimed_.find(std::pair(event.call, node));
     const WorkPtr work = found == untimed_.end() ? nullptr : found->second.lock();
@@ -172,6 +224,9 @@ void Model::On(const WorkRefused& event) {
   if (!work) return;
   waits_.Forget(event.id);
   progress_.Refused(*work);
+  if (!NoteDeviceFault(event.error) && IsLaunch(work->kind))
+    faults_.Add(
+        {.parties = {work->As(Role::kLaunched)}, .cause = Cause::kRefused, .amount = event.error});
   ForEachPart(*work, [&](const Work& part) {
     if (part.kind != WorkKind::kKernel) return;
     --totals_.launches;
@@ -187,15 +242,10 @@ void Model::On(const SyncBegan& event) {
 }
 
 void Model::On(const SyncEnded& event) {
-  // From CUDA_ERROR_ILLEGAL_ADDRESS to the end of that group, the context is dead.
-  constexpr uint32_t kFirstDeviceFault = 700;
-  constexpr uint32_t kLastDeviceFault = 721;
   order_.On(event);
   waits_.On(event);
   if (order_.AllComplete()) head_ = {};
-  if (event.error >= kFirstDeviceFault && event.error <= kLastDeviceFault) {
-    CannotJudge(GapReason::kProgramFailed, nullptr, "CUDA error " + std::to_string(event.error));
-  }
+  NoteDeviceFault(event.error);
 }
 
 WorkPtr Model::Latest(WorkId id) const {

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/model/accesses.h"
+#include "common/model/event_use.h"
 #include "common/model/graphs.h"
 #include "common/model/markers.h"
 #include "common/model/memory.h"
@@ -20,6 +21,7 @@
 #include "common/model/pairs.h"
 #include "common/model/progress.h"
 #include "common/model/stuck_calls.h"
+#include "common/model/usage.h"
 #include "common/model/waits.h"
 #include "common/model/work.h"
 
@@ -39,6 +41,7 @@ struct Totals {
   uint64_t graph_launches = 0;
   // Calls, each of a kernel or a whole graph.
   uint64_t profiled = 0;
+  uint64_t unprofiled = 0;
   uint64_t transfers = 0;
   uint64_t refused = 0;
   uint64_t streams = 0;
@@ -68,6 +71,8 @@ struct Run {
   bool timing_paused = false;
   // The program's first call to CUPTI.
   std::optional<CuptiUsed> own_cupti;
+  std::vector<LibrarySeen> libraries;
+  std::vector<CheckFailed> failed_checks;
 
   bool Windowed() const { return start.awaits_window || closed; }
 };
@@ -93,6 +98,8 @@ class Model {
   const Progress& progress() const { return progress_; }
   const StuckCalls& stuck_calls() const { return stuck_calls_; }
   const Neighbours& neighbours() const { return neighbours_; }
+  const Faults& faults() const { return faults_; }
+  const Usage& usage() const { return usage_; }
   // Launches since any work whose verdict could depend on when it ran.
   uint64_t launches_without_need_of_times() const {
     return totals_.launches - std::min(totals_.launches, times_needed_at_);
@@ -112,18 +119,33 @@ class Model {
   void On(const StreamSeen& event);
   void On(const KernelSeen& event) { kernels_[event.id].seen = event; }
   void On(const Allocated& event);
-  void On(const Freed& event) { memory_.On(event); }
+  void On(const Freed& event);
   void On(const WorkIssued& event);
   void On(const WorkRefused& event);
   void On(const WorkRan& event);
-  void On(const EventRecorded& event) { order_.On(event); }
-  void On(const EventAwaited& event) { order_.On(event); }
-  void On(const EventDestroyed& event) { order_.On(event); }
+  void On(const EventRecorded& event) {
+    event_use_.On(event, order_.Reached(event.event));
+    order_.On(event);
+  }
+  void On(const EventAwaited& event) {
+    event_use_.On(event, !run_.start.awaits_window);
+    order_.On(event);
+  }
+  void On(const EventDestroyed& event) {
+    event_use_.On(event);
+    order_.On(event);
+  }
   void On(const SyncBegan& event);
   void On(const SyncEnded& event);
   void On(const GraphSeen& event) { graphs_[event.id] = Graph(event.hidden); }
-  void On(const GraphNodeSeen& event) { graphs_[event.graph].Set(event, CanWait(event.action)); }
-  void On(const GraphDestroyed& event) { graphs_.erase(event.id); }
+  void On(const GraphNodeSeen& event) {
+    graphs_[event.graph].Set(event, CanWait(event.action));
+    usage_.On(event);
+  }
+  void On(const GraphDestroyed& event) {
+    graphs_.erase(event.id);
+    usage_.On(event);
+  }
   void On(const RangeOpened& event) { nvtx_.On(event); }
   void On(const RangeClosed& event) { nvtx_.On(event); }
   void On(const CallInRange& event) { markers_.On(event); }
@@ -143,7 +165,13 @@ class Model {
   void On(const CallStuck& event) { stuck_calls_.On(event, Latest(event.work)); }
   void On(const CallReturned& event) { stuck_calls_.On(event); }
 
+  void On(const LibrarySeen& event) { run_.libraries.push_back(event); }
+  void On(const CheckFailed& event) { run_.failed_checks.push_back(event); }
+
   void NoteProfiled(Work& work);
+  void NoteUseAfterFree(const Work& work);
+  // Returns whether the error is one that ends the context.
+  bool NoteDeviceFault(uint32_t error);
   bool CanWait(const Action& action) const;
   void LaunchGraph(const WorkIssued& event, const WorkPtr& work);
   void NoteWaiter(const WorkPtr& work);
@@ -158,7 +186,10 @@ class Model {
   std::map<SiteId, SiteLocated> sites_;
   Order order_;
   Memory memory_;
-  Nvtx nvtx_;
+  Faults faults_;
+  EventUse event_use_{faults_};
+  Usage usage_;
+  Nvtx nvtx_{faults_};
   Markers markers_;
   Pairs pairs_;
   Progress progress_{order_};
@@ -177,6 +208,7 @@ class Model {
   size_t sweep_at_ = 0;
   uint64_t times_needed_at_ = 0;
   bool timing_ = true;
+  bool faulted_ = false;
   std::optional<bool> profiles_this_;
   Position last_profiled_;
   WorkId head_{};

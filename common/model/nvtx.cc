@@ -27,7 +27,10 @@ void Nvtx::On(const RangeOpened& event) {
   auto shared = std::make_shared<const NvtxRange>(std::move(range));
   if (push) {
     auto& stack = stacks_[event.thread];
-    if (stack.size() == kMaxOpen) stack.erase(stack.begin(), stack.begin() + (kMaxOpen / 2));
+    if (stack.size() == kMaxOpen) {
+      stack.erase(stack.begin(), stack.begin() + (kMaxOpen / 2));
+      overflowed_ = true;
+    }
     stack.push_back(std::move(shared));
   } else {
     if (started_.size() == kMaxOpen) started_.erase(started_.begin());
@@ -41,13 +44,37 @@ void Nvtx::On(const RangeClosed& event) {
     return;
   }
   const auto found = stacks_.find(event.thread);
-  if (found == stacks_.end()) return;
+  if (found == stacks_.end()) return PoppedNothing(event);
   auto& stack = found->second;
   const auto top = std::find_if(stack.rbegin(), stack.rend(), [&](const auto& range) {
     return range->name.domain == event.domain;
   });
-  if (top != stack.rend()) stack.erase(std::next(top).base());
+  if (top == stack.rend()) return PoppedNothing(event);
+  stack.erase(std::next(top).base());
   if (stack.empty()) stacks_.erase(found);
+}
+
+void Nvtx::PoppedNothing(const RangeClosed& event) {
+  if (overflowed_) return;
+  const NvtxRange* elsewhere = nullptr;
+  ThreadId owner{};
+  for (const auto& [thread, stack] : stacks_) {
+    if (stack.back()->name.domain != event.domain || thread < owner) continue;
+    elsewhere = stack.back().get();
+    owner = thread;
+  }
+  faults_.Add(elsewhere == nullptr
+                  ? Finding{.cause = Cause::kStrayPop}
+                  : Finding{.cause = Cause::kPopElsewhere, .subject = elsewhere->name.name});
+}
+
+std::set<NvtxName> Nvtx::Open() const {
+  std::set<NvtxName> names;
+  for (const auto& [thread, stack] : stacks_) {
+    for (const auto& range : stack) names.insert(range->name);
+  }
+  for (const auto& [id, range] : started_) names.insert(range->name);
+  return names;
 }
 
 std::shared_ptr<const NvtxRange> Nvtx::Call(ThreadId thread, Time time) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "common/model/faults.h"
 #include "common/types/events.h"
 #include "common/types/findings.h"
 
@@ -22,6 +24,8 @@ struct NvtxRange {
 
 class Nvtx {
  public:
+  explicit Nvtx(Faults& faults) : faults_(faults) {}
+
   void On(const RangeOpened& event);
   void On(const RangeClosed& event);
 
@@ -29,10 +33,16 @@ class Nvtx {
   std::shared_ptr<const NvtxRange> Call(ThreadId thread, Time time);
 
   uint64_t opened() const { return opened_; }
+  std::set<NvtxName> Open() const;
 
  private:
   std::shared_ptr<const NvtxRange> Innermost(ThreadId thread) const;
 
+  void PoppedNothing(const RangeClosed& event);
+
+  Faults& faults_;
+  // Some open ranges were forgotten, as there were too many.
+  bool overflowed_ = false;
   absl::flat_hash_map<ThreadId, std::vector<std::shared_ptr<const NvtxRange>>> stacks_;
   absl::btree_map<RangeId, std::shared_ptr<const NvtxRange>> started_;
   uint64_t opened_ = 0;

@@ -41,6 +41,12 @@ class Order {
   // in which work is issued.
   bool Complete(Position position) const;
 
+  bool Reached(EventId event) const {
+    const auto found = events_.find(event);
+    return found == events_.end() ||
+           std::ranges::all_of(found->second.clock, [&](Position at) { return Complete(at); });
+  }
+
   bool AllComplete() const {
     return std::ranges::all_of(contexts_,
                                [](const auto& entry) { return entry.second.busy.empty(); });

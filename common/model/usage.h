@@ -1,57 +1,105 @@
-// How long each kernel ran, and how it was launched. No verdict needs this.
+// How long each kernel ran, how it was launched, and how much memory was in use meanwhile.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <deque>
 #include <map>
-#include <variant>
 
+#include "absl/container/flat_hash_map.h"
 #include "common/types/events.h"
 
 namespace replaycheck::model {
 
 class Usage {
  public:
+  struct Times {
+    Time total = 0;
+    Time longest = 0;
+    uint64_t launches = 0;
+
+    void Add(Time length) {
+      total += length;
+      longest = std::max(longest, length);
+      ++launches;
+    }
+    double Mean() const { return static_cast<double>(total) / std::max<uint64_t>(launches, 1); }
+  };
+
   struct Kernel {
-    Time time = 0;
-    uint64_t timed_launches = 0;
+    // Of the launches that were timed.
+    Times all;
+    Times profiled;
     // That of its first launch.
     std::array<uint32_t, 3> grid{};
     bool grid_varies = false;
     bool in_graph = false;
   };
 
-  void Apply(const Event& event) {
-    std::visit([this](const auto& alternative) { On(alternative); }, event);
-  }
-  const std::map<KernelId, Kernel>& kernels() const { return kernels_; }
-
- private:
-  // Far more than CUPTI's buffers hold back.
-  static constexpr size_t kMaxCalls = 100'000;
-
-  void On(const auto& /*other*/) {}
+  // For each amount of device memory in use, the launches that ncu would profile with it.
+  using Footprints = std::map<uint64_t, uint64_t>;
 
   void On(const GraphNodeSeen& event) {
     if (event.action.kind != WorkKind::kKernel) return;
     Note(event.action).in_graph = true;
-    nodes_[{event.graph, event.trace_id}] = event.action.kernel;
+    nodes_[event.graph][event.trace_id] = event.action.kernel;
   }
 
-  void On(const WorkIssued& event) {
-    if (!IsLaunch(event.action.kind)) return;
+  // A graph is often destroyed before its times arrive.
+  void On(const GraphDestroyed& event) {
+    destroyed_.push_back(event.id);
+    if (destroyed_.size() <= kMaxDestroyed) return;
+    nodes_.erase(destroyed_.front());
+    destroyed_.pop_front();
+  }
+
+  void Launched(const WorkIssued& event, bool timed, bool profiled) {
     if (event.action.kind == WorkKind::kKernel) Note(event.action);
-    if (calls_.size() == kMaxCalls) calls_.erase(calls_.begin());
-    calls_[event.call] = {event.action.kernel, event.graph};
+    if (!timed) return;
+    if (calls_.size() == kMaxCalls) calls_.pop_front();
+    const Call call{.id = event.call,
+                    .kernel = event.action.kernel,
+                    .graph = event.graph,
+                    .profiled = profiled};
+    calls_.insert(calls_.empty() || calls_.back().id < call.id ? calls_.end() : Find(call.id),
+                  call);
   }
 
-  void On(const WorkRan& event) {
-    const auto call = calls_.find(event.call);
-    if (call == calls_.end() || event.start == 0 || event.end < event.start) return;
-    const auto node = nodes_.find({call->second.second, event.node});
-    const KernelId id = node != nodes_.end() ? node->second : call->second.first;
+  void Ran(const WorkRan& event) {
+    const auto call = Find(event.call);
+    if (call == calls_.end() || call->id != event.call) return;
+    KernelId id = call->kernel;
+    if (const auto graph = nodes_.find(call->graph);
+        graph != nodes_.end() && graph->second.contains(event.node))
+      id = graph->second[event.node];
     if (id == KernelId{}) return;
-    kernels_[id].time += event.end - event.start;
-    ++kernels_[id].timed_launches;
+    Kernel& kernel = kernels_[id];
+    kernel.all.Add(event.end - event.start);
+    if (call->profiled) kernel.profiled.Add(event.end - event.start);
+  }
+
+  void Profiled(uint64_t launches, uint64_t device_bytes) {
+    constexpr uint64_t kStep = uint64_t{1} << 26U;
+    if (launches != 0) footprints_[device_bytes / kStep * kStep] += launches;
+  }
+
+  Kernel Of(KernelId id) const { return kernels_.contains(id) ? kernels_.at(id) : Kernel(); }
+  const Footprints& footprints() const { return footprints_; }
+
+ private:
+  // Far more than CUPTI's buffers hold back.
+  static constexpr size_t kMaxCalls = 100'000;
+  static constexpr size_t kMaxDestroyed = 64;
+
+  struct Call {
+    CallId id{};
+    KernelId kernel{};
+    GraphId graph{};
+    bool profiled = false;
+  };
+
+  std::deque<Call>::iterator Find(CallId id) {
+    return std::ranges::lower_bound(calls_, id, {}, &Call::id);
   }
 
   Kernel& Note(const Action& action) {
@@ -60,9 +108,11 @@ class Usage {
     return kernel;
   }
 
-  std::map<KernelId, Kernel> kernels_;
-  std::map<CallId, std::pair<KernelId, GraphId>> calls_;
-  std::map<std::pair<GraphId, uint32_t>, KernelId> nodes_;
+  absl::flat_hash_map<KernelId, Kernel> kernels_;
+  std::deque<Call> calls_;
+  absl::flat_hash_map<GraphId, absl::flat_hash_map<uint32_t, KernelId>> nodes_;
+  std::deque<GraphId> destroyed_;
+  Footprints footprints_;
 };
 
 }  // namespace replaycheck::model

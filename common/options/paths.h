@@ -13,6 +13,8 @@ namespace replaycheck {
 // Names a file to which each process adds its verdict's path, ended by a zero byte. The path is
 // empty if it has nowhere to write.
 inline constexpr const char* kIndexVariable = "REPLAYCHECK_INDEX";
+// When the command started the program, which can be long before CUDA starts.
+inline constexpr const char* kBeganVariable = "REPLAYCHECK_BEGAN";
 
 // Replaces %p, %h, %q{VARIABLE} and %%, and makes the path absolute, as the program may change
 // its folder.

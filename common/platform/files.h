@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -56,6 +57,9 @@ absl::Status ReplaceFile(const std::string& path, std::string_view contents);
 absl::Status AppendToFile(const std::string& path, std::string_view contents);
 // Makes a new empty file in the folder for temporary files.
 absl::StatusOr<std::string> MakeTemporaryFile(std::string_view prefix);
+
+// The number of the user who owns it.
+std::optional<uint32_t> OwnerOf(const std::string& path);
 
 enum class Output : uint8_t { kStandard, kError };
 // Unbuffered, and never raises a signal.

@@ -180,6 +180,11 @@ absl::StatusOr<std::string> MakeTemporaryFile(std::string_view prefix) {
 
 void Write(Output output, std::string_view text) { WriteAll(DescriptorOf(output), text); }
 
+std::optional<uint32_t> OwnerOf(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? std::optional(status.st_uid) : std::nullopt;
+}
+
 bool IsTerminal(Output output) { return isatty(DescriptorOf(output)) != 0; }
 
 }  // namespace replaycheck::platform

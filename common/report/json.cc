@@ -1,9 +1,11 @@
 #include "common/report/json.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "common/platform/files.h"
+#include "common/report/advice.h"
 #include "common/report/escape.h"
 #include "common/report/names.h"
 #include "common/report/plan_text.h"
@@ -34,6 +36,8 @@ class Renderer {
                       {"kernels", List(verdict_.kernels)},
                       {"plan", List(verdict_.plan.steps)},
                       {"uncovered", verdict_.plan.uncovered},
+                      {"cost", List(verdict_.costs)},
+                      {"failed_checks", List(verdict_.run.failed_checks)},
                       {"coverage", Coverage()},
                       {"run", Run()}};
     if (const std::optional<CommandVerdict>& command = verdict_.command) {
@@ -106,6 +110,7 @@ class Renderer {
                    {"parties", List(finding.parties)}};
     if (finding.memory) value["memory"] = Render(*finding.memory);
     if (!finding.call.empty()) value["call"] = finding.call;
+    if (finding.cause != Cause::kNone) value["cause"] = Name(finding.cause);
     return value;
   }
 
@@ -154,7 +159,33 @@ class Renderer {
   }
 
   static Value Render(const ContextSeen& context) {
-    return {{"device", context.device}, {"name", context.device_name}, {"sm", context.sm}};
+    return {{"device", context.device},
+            {"name", context.device_name},
+            {"sm", context.sm},
+            {"memory", context.memory},
+            {"watchdog", context.watchdog}};
+  }
+
+  Value Render(const Cost& cost) const {
+    const auto tenths = [](double seconds) { return std::round(seconds * 10) / 10; };
+    Value value = {{"set", cost.set.empty() ? "given" : cost.set},
+                   {"seconds", tenths(cost.total.likely)},
+                   {"low", tenths(cost.total.low)},
+                   {"high", tenths(cost.total.high)}};
+    if (cost.looks_hung) value["note"] = SlowNote(cost, verdict_);
+    return value;
+  }
+
+  static Value Render(const CheckFailed& check) {
+    return {{"id", check.id}, {"message", check.message}, {"fix", check.fix}};
+  }
+
+  static Value Render(const LibrarySeen& library) {
+    return {{"kind", Name(library.kind)},
+            {"path", library.path},
+            {"version", library.version},
+            {"origin", Name(library.origin)},
+            {"for_replaycheck", library.for_replaycheck}};
   }
 
   Value Coverage() const {
@@ -204,7 +235,8 @@ class Renderer {
             {"cupti", run.versions.cupti},
             {"source", Name(run.start.source)},
             {"inside_ncu", run.start.inside_ncu},
-            {"contexts", List(run.contexts)}};
+            {"contexts", List(run.contexts)},
+            {"libraries", List(run.libraries)}};
   }
 
   const Verdict& verdict_;

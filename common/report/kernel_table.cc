@@ -13,15 +13,12 @@
 
 namespace replaycheck::report {
 
-void KernelTable::Add(const Verdict& verdict, const model::Usage& usage) {
-  for (const auto& [id, own] : usage.kernels()) {
-    const auto kernel = verdict.kernels.find(id);
-    if (kernel == verdict.kernels.end() || kernel->second.kernel.launches == 0) continue;
-    const double mean = static_cast<double>(own.time) / std::max<uint64_t>(own.timed_launches, 1);
-    rows_.push_back({.microseconds = mean * kernel->second.kernel.launches / kMicrosecond,
+void KernelTable::Add(const Verdict& verdict) {
+  for (const auto& [id, entry] : verdict.kernels) {
+    if (entry.kernel.launches == 0) continue;
+    rows_.push_back({.microseconds = entry.usage.all.Mean() * entry.kernel.launches / kMicrosecond,
                      .pid = verdict.run.start.pid,
-                     .verdict = kernel->second,
-                     .usage = own});
+                     .verdict = entry});
   }
   std::ranges::stable_sort(rows_, std::greater(), &Row::microseconds);
 }
@@ -37,19 +34,19 @@ std::string KernelTable::Text() const {
                                      "graph", "outcome", "kernel, and its filter");
   for (const Row& row : rows_) {
     const model::Kernel& kernel = row.verdict.kernel;
+    const model::Usage::Kernel& usage = row.verdict.usage;
     const std::string name = ncu::FunctionName(kernel.seen.symbol);
     const std::string filter =
         symbols[name].size() == 1
             ? ForShell({"-k", name})
             : ForShell({"--kernel-name-base", "mangled", "-k", kernel.seen.symbol});
     const std::string time = absl::StrFormat(
-        "%s%.1f", row.usage.timed_launches < kernel.launches ? "~" : "", row.microseconds);
-    absl::StrAppendFormat(&text, kColumns, row.usage.timed_launches == 0 ? "?" : time,
-                          std::to_string(kernel.launches),
-                          absl::StrJoin(row.usage.grid, ",") + (row.usage.grid_varies ? "+" : ""),
-                          std::to_string(row.pid), row.usage.in_graph ? "yes" : "no",
-                          Name(row.verdict.outcomes[Mode::kKernel]),
-                          ForTerminal(ShortName(row.verdict.name)) + "  " + filter);
+        "%s%.1f", usage.all.launches < kernel.launches ? "~" : "", row.microseconds);
+    absl::StrAppendFormat(
+        &text, kColumns, usage.all.launches == 0 ? "?" : time, std::to_string(kernel.launches),
+        absl::StrJoin(usage.grid, ",") + (usage.grid_varies ? "+" : ""), std::to_string(row.pid),
+        usage.in_graph ? "yes" : "no", Name(row.verdict.outcomes[Mode::kKernel]),
+        ForTerminal(ShortName(row.verdict.name)) + "  " + filter);
   }
   return text;
 }

@@ -4,14 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "common/model/usage.h"
 #include "common/verdict/verdict.h"
 
 namespace replaycheck::report {
 
 class KernelTable {
  public:
-  void Add(const Verdict& verdict, const model::Usage& usage);
+  void Add(const Verdict& verdict);
   std::string Text() const;
 
  private:
@@ -19,7 +18,6 @@ class KernelTable {
     double microseconds = 0;
     uint32_t pid = 0;
     KernelVerdict verdict;
-    model::Usage::Kernel usage;
   };
 
   std::vector<Row> rows_;

@@ -33,13 +33,14 @@ constexpr std::string_view Name(Confidence value) {
 }
 
 constexpr std::string_view Name(Role value) {
-  return Pick(value, "waits", "writes", "reads", "signals", "launch", "calls", "marker");
+  return Pick(value, "waits", "writes", "reads", "signals", "launch", "calls", "marker", "records",
+              "frees");
 }
 
 constexpr std::string_view Name(WorkKind value) {
   return Pick(value, "kernel", "graph", "copy", "memset", "write-value", "wait-value",
               "host-function", "semaphore-wait", "semaphore-signal", "profiler-start",
-              "profiler-stop", "call");
+              "profiler-stop", "call", "event-record", "event-wait", "free");
 }
 
 constexpr std::string_view Name(MemoryKind value) {
@@ -62,6 +63,22 @@ constexpr std::string_view Name(TriggerKind value) {
 }
 
 constexpr std::string_view Name(Source value) { return Pick(value, "cupti", "driver"); }
+
+constexpr std::string_view Name(Cause value) {
+  return Pick(value, "", "refused", "device-fault", "wait-before-record", "recorded-again",
+              "freed-unordered", "used-after-free", "pop-without-push", "pop-on-other-thread",
+              "left-open", "duplicate", "newer-than-driver", "other-cuda", "from-profiler",
+              "repeats", "autotuning");
+}
+
+constexpr std::string_view Name(LibraryKind value) {
+  return Pick(value, "driver", "runtime", "cupti");
+}
+
+constexpr std::string_view Name(Origin value) {
+  return Pick(value, "program", "preload", "library-path", "system", "named", "beside-runtime",
+              "toolkit");
+}
 
 constexpr std::string_view Name(NvtxReach value) {
   return Pick(value, "full", "after-cuda-start", "other-tool");

@@ -100,9 +100,79 @@ constexpr auto kTexts = std::to_array<RuleText>({
                   "there, and it gets no GPU events.",
      .evidence = "The program subscribed to CUPTI, or asked for its records.",
      .way_out = "Turn the program's profiler off for ncu. To keep it working under replaycheck, "
-                "use --source driver."},
+                "use --source driver.",
+     .prominent = true},
+    {.id = "launch-failed",
+     .what = "The program has a CUDA error even without ncu, and may be ignoring it.",
+     .under_ncu =
+         "ncu never sees a refused launch. A kernel that faults ends its run with LaunchFailed.",
+     .evidence = "The driver returned the error from a launch or a sync.",
+     .way_out =
+         "Check the result of each launch and sync, and find a fault with compute-sanitizer.",
+     .prominent = true},
+    {.id = "event-misuse",
+     .what = "A thread waits for an event before another records it, or after it has been recorded "
+             "again.",
+     .under_ncu = "ncu delays threads by different amounts, so the wait can take another record "
+                  "than it does now.",
+     .evidence = "Always possible: the order of the calls shows it, and both forms are legal.",
+     .way_out =
+         "Let the workers start only after the record, and give each upload an event of its own.",
+     .prominent = true},
+    {.id = "freed-in-use",
+     .what =
+         "Memory is freed while work that uses it may still run, or before that work is issued.",
+     .under_ncu =
+         "ncu delays that work and moves memory about, so a use that goes unpunished now can fail.",
+     .evidence = "Always possible: a pointer that the kernel's code uses lies in the freed memory.",
+     .way_out = "Join the workers, and make the freeing stream wait for theirs. compute-sanitizer "
+                "confirms it.",
+     .prominent = true},
+    {.id = "nvtx-unbalanced",
+     .what = "An NVTX range is popped without a push, popped on another thread, or left open.",
+     .under_ncu = "An NVTX filter then selects other launches than are meant.",
+     .evidence = "The program's NVTX calls. A range that is open at exit is possible, as a "
+                 "destructor could close it.",
+     .way_out = "Pop each range on the thread that pushed it, or use nvtxRangeStart and "
+                "nvtxRangeEnd. Take no negative result "
+                "of a push or pop for an error: it is -2 with no tool, and can be -1 under one. "
+                "replaycheck returns the true depth."},
+    {.id = "library-mismatch",
+     .what =
+         "The process has two copies of a CUDA library, or libraries of different CUDA versions.",
+     .under_ncu =
+         "ncu adds its own folders and libraries, and the program can then fail in the wrong copy.",
+     .evidence = "Always possible. `replaycheck report` lists each library, and why it was chosen.",
+     .way_out =
+         "Take the folder of the unwanted copy out of LD_LIBRARY_PATH, or install one version."},
+    {.id = "watchdog-timeout",
+     .what = "The GPU has a display watchdog, and a pass with instrumented code would outlast it.",
+     .under_ncu = "The driver then ends the kernel, and ncu reports error 702 or LaunchFailed.",
+     .evidence = "Always possible: the kernel's own time, and slowdowns measured on a GPU with no "
+                 "watchdog.",
+     .way_out = "Drop the sections SourceCounters, InstructionStats and MemoryWorkloadAnalysis*, "
+                "or give the kernel less work. "
+                "Or turn the watchdog off: Option \"Interactive\" \"false\" in xorg.conf, or a "
+                "higher TdrDelay on Windows.",
+     .prominent = true},
+    {.id = "save-restore-cost",
+     .what = "More than half of the device's memory is in use at a profiled launch.",
+     .under_ncu =
+         "ncu backs it all up for each launch, and what goes to host memory takes many seconds.",
+     .evidence = "Always possible: the allocations that were seen, against the device's memory.",
+     .way_out = "Use --replay-mode application, which needs no backup, or fewer launches with -k "
+                "and -c, or allocate less.",
+     .prominent = true},
+    {.id = "launch-flood",
+     .what = "Repeated launches, or autotuning, make up most of ncu's long running time.",
+     .under_ncu = "Each launch costs a good part of a second, however short its kernel.",
+     .evidence = "Always possible: the estimate is over two minutes, with ten launches or more for "
+                 "each kernel name.",
+     .way_out = "Profile each kernel once with --kernel-id :::1. To leave autotuning out, put an "
+                "NVTX range around a later step, "
+                "and name it with --nvtx --nvtx-include."},
 });
-static_assert(kTexts.size() == Number(Rule::kCuptiConflict) + 1);
+static_assert(kTexts.size() == Number(Rule::kLaunchFlood) + 1);
 
 }  // namespace
 

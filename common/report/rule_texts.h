@@ -14,6 +14,8 @@ struct RuleText {
   std::string_view under_ncu;
   std::string_view evidence;
   std::string_view way_out;
+  // The summary at exit shows it even where it changes no outcome.
+  bool prominent = false;
 };
 
 // In the order of Rule.

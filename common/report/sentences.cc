@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/platform/symbols.h"
+#include "common/report/advice.h"
 #include "common/report/names.h"
 
 namespace replaycheck::report {
@@ -97,7 +98,8 @@ std::string NameOf(const Party& party, const Verdict& verdict) {
   }
   return std::string(Pick(party.kind, "a kernel", "a graph", "a copy", "a memset", "a write-value",
                           "a wait-value", "a host function", "an external semaphore",
-                          "a semaphore signal", "cudaProfilerStart", "cudaProfilerStop", "a call"));
+                          "a semaphore signal", "cudaProfilerStart", "cudaProfilerStop", "a call",
+                          "an event record", "an event wait", "a free"));
 }
 
 std::string Where(SiteId site, const Verdict& verdict) {
@@ -127,6 +129,8 @@ std::string Headline(const Verdict& verdict) {
   }
   if (verdict.answer == Answer::kUnsafe) {
     if (verdict.run.start.inside_ncu) return "this program hangs under ncu";
+    if (verdict.outcomes[Mode::kKernel] == Outcome::kError)
+      return "this program fails, with or without ncu";
     if (verdict.outcomes[Mode::kKernel] == Outcome::kEmpty) return "ncu would profile nothing";
     return verdict.outcomes[Mode::kKernel] == Outcome::kHang
                ? "this program would hang under ncu"
@@ -205,8 +209,9 @@ std::string Describe(const Finding& finding, const Verdict& verdict) {
                     verdict.run.start.source == Source::kCupti
                         ? " It got no GPU events in this run; use --source driver."
                         : "");
+    default:
+      return DescribeFault(finding, verdict);
   }
-  return "";
 }
 
 std::string Describe(const Place& place, const Verdict& verdict) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/platform/process.h"
+#include "common/report/advice.h"
 #include "common/report/escape.h"
 #include "common/report/names.h"
 #include "common/report/plan_text.h"
@@ -43,6 +44,9 @@ class Page {
     }
     if (verdict_.totals.launches != 0 && !verdict_.run.start.inside_ncu)
       Line("  " + Modes(verdict_.outcomes, false));
+    for (const CheckFailed& check : verdict_.run.failed_checks)
+      Line("  " + Paint("ncu will fail on this machine", kRed) + ": " +
+           ForTerminal(check.message + " " + check.fix));
   }
 
   void Steps(bool in_full) {
@@ -61,6 +65,13 @@ class Page {
     if (verdict_.answer == Answer::kUnsafe && !verdict_.plan.uncovered.empty())
       Line("  No command is known to profile " + ForTerminal(ListKernels(verdict_.plan.uncovered)) +
            ".");
+  }
+
+  void Costs() {
+    if (!verdict_.costs.empty()) Line("  " + Describe(verdict_.costs));
+    for (const Cost& cost : verdict_.costs) {
+      if (cost.looks_hung) Line("  " + ForTerminal(SlowNote(cost, verdict_)));
+    }
   }
 
   void Show(const Finding& finding, bool with_advice) {
@@ -108,6 +119,12 @@ class Page {
                 device.empty() ? "" : ", " + ForTerminal(device), ". The probe held ", totals.held,
                 " for ", totals.hold_time / kMillisecond, " ms in all."));
     if (const std::string note = Describe(verdict_.run.start.nvtx); !note.empty()) Line(note);
+    for (const LibrarySeen& library : verdict_.run.libraries)
+      Line("  " + ForTerminal(Describe(library)));
+    if (verdict_.answer == Answer::kSafe)
+      Line(
+          "If it fails under ncu all the same, try `replaycheck doctor` for the machine, and "
+          "compute-sanitizer for the program.");
   }
 
   void Line(const std::string& line) { absl::StrAppend(&text_, line, "\n"); }
@@ -178,12 +195,13 @@ std::string Summary(const Verdict& verdict, const std::string& verdict_path, boo
   Page page(verdict, colour);
   page.Head();
   if (with_plan) page.Steps(/*in_full=*/false);
+  page.Costs();
   page.Limits();
   size_t relevant = 0;
   size_t warnings = 0;
   for (const Finding& finding : verdict.findings) {
     const bool shown =
-        finding.outcomes[Mode::kKernel] != Outcome::kOk || finding.rule == Rule::kCuptiConflict;
+        finding.outcomes[Mode::kKernel] != Outcome::kOk || TextOf(finding.rule).prominent;
     if (!shown && finding.outcomes == Outcomes()) ++warnings;
     if (shown && ++relevant <= kMaxShown) page.Show(finding, false);
   }
@@ -199,6 +217,7 @@ std::string FullText(const Verdict& verdict, bool colour) {
   Page page(verdict, colour);
   page.Head();
   page.Steps(/*in_full=*/true);
+  page.Costs();
   page.Limits();
   for (const Finding& finding : verdict.findings) page.Show(finding, true);
   page.Coverage();

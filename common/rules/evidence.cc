@@ -81,4 +81,13 @@ Finding FromHandshake(Rule rule, Role role, const model::Handshake& handshake) {
           .count = handshake.count};
 }
 
+void AddFaults(const Evidence& evidence, const Finding& kind, Findings& findings) {
+  for (Finding& fault : evidence.model.faults().Of(kind.cause)) {
+    fault.rule = kind.rule;
+    fault.confidence = kind.confidence;
+    fault.outcomes = kind.outcomes;
+    findings.push_back(std::move(fault));
+  }
+}
+
 }  // namespace replaycheck::rules

@@ -49,6 +49,9 @@ Finding FromHandshake(Rule rule, Role role, const model::Handshake& handshake);
 
 using Findings = std::vector<Finding>;
 
+// Adds the program's faults of one cause, as findings that are otherwise like `kind`.
+void AddFaults(const Evidence& evidence, const Finding& kind, Findings& findings);
+
 void WaitsForLaterWork(const Evidence& evidence, Findings& findings);
 void WaitsForLauncher(const Evidence& evidence, Findings& findings);
 void WaitsForHostThread(const Evidence& evidence, Findings& findings);
@@ -61,10 +64,17 @@ void RangeRepeatsHostFunc(const Evidence& evidence, Findings& findings);
 void RangeMissing(const Evidence& evidence, Findings& findings);
 void CuptiConflict(const Evidence& evidence, Findings& findings);
 
-inline constexpr std::array kRules = {WaitsForLaterWork, WaitsForLauncher,    WaitsForHostThread,
-                                      SignalsHost,       ResidentKernel,      BlockedStream,
-                                      UnorderedAccess,   RangeUnsupportedApi, RangeRepeatsHostFunc,
-                                      RangeMissing,      CuptiConflict};
+void LaunchFailed(const Evidence& evidence, Findings& findings);
+void EventMisuse(const Evidence& evidence, Findings& findings);
+void FreedInUse(const Evidence& evidence, Findings& findings);
+void NvtxUnbalanced(const Evidence& evidence, Findings& findings);
+void LibraryMismatch(const Evidence& evidence, Findings& findings);
+
+inline constexpr std::array kRules = {
+    WaitsForLaterWork,    WaitsForLauncher, WaitsForHostThread, SignalsHost,
+    ResidentKernel,       BlockedStream,    UnorderedAccess,    RangeUnsupportedApi,
+    RangeRepeatsHostFunc, RangeMissing,     CuptiConflict,      LaunchFailed,
+    EventMisuse,          FreedInUse,       NvtxUnbalanced,     LibraryMismatch};
 
 // For a run inside ncu, in place of the rules that need an ordinary one.
 void StuckUnderNcu(const model::Model& model, Findings& findings, std::vector<Gap>& gaps);

@@ -33,9 +33,11 @@ struct RunStarted {
   bool awaits_window = false;
   Source source = Source::kCupti;
   bool inside_ncu = false;
+  // When the command was started, or else the library loaded.
+  Time began = 0;
   static auto Fields(auto& e) {
     return std::tie(e.version, e.command, e.pid, e.time, e.nvtx, e.probe, e.awaits_window, e.source,
-                    e.inside_ncu);
+                    e.inside_ncu, e.began);
   }
 };
 
@@ -55,7 +57,12 @@ struct ContextSeen {
   uint32_t device = 0;
   std::string device_name;
   uint32_t sm = 0;
-  static auto Fields(auto& e) { return std::tie(e.id, e.device, e.device_name, e.sm); }
+  uint64_t memory = 0;
+  // The driver ends kernels that run for long, as it does on a GPU with a display.
+  bool watchdog = false;
+  static auto Fields(auto& e) {
+    return std::tie(e.id, e.device, e.device_name, e.sm, e.memory, e.watchdog);
+  }
 };
 
 // The recording is incomplete, for the reason given.
@@ -95,7 +102,10 @@ struct Allocated {
 
 struct Freed {
   Address address = 0;
-  static auto Fields(auto& e) { return std::tie(e.address); }
+  // For a free that takes its place in a stream.
+  StreamId stream{};
+  SiteId site{};
+  static auto Fields(auto& e) { return std::tie(e.address, e.stream, e.site); }
 };
 
 enum class WorkKind : uint8_t {
@@ -112,6 +122,10 @@ enum class WorkKind : uint8_t {
   kProfilerStop,
   // Takes its place in a stream or graph, and touches nothing that matters here.
   kOther,
+  // These are never issued as work, and only name a side of a finding.
+  kEventRecord,
+  kEventWait,
+  kFree,
 };
 
 constexpr bool IsLaunch(WorkKind kind) {
@@ -184,14 +198,18 @@ struct EventRecorded {
   EventId event{};
   StreamId stream{};
   ContextId context{};
-  static auto Fields(auto& e) { return std::tie(e.event, e.stream, e.context); }
+  ThreadId thread{};
+  SiteId site{};
+  static auto Fields(auto& e) { return std::tie(e.event, e.stream, e.context, e.thread, e.site); }
 };
 
 struct EventAwaited {
   EventId event{};
   StreamId stream{};
   ContextId context{};
-  static auto Fields(auto& e) { return std::tie(e.event, e.stream, e.context); }
+  ThreadId thread{};
+  SiteId site{};
+  static auto Fields(auto& e) { return std::tie(e.event, e.stream, e.context, e.thread, e.site); }
 };
 
 struct EventDestroyed {
@@ -405,12 +423,46 @@ struct CallReturned {
   static auto Fields(auto& e) { return std::tie(e.work, e.time); }
 };
 
+enum class LibraryKind : uint8_t { kDriver, kRuntime, kCupti };
+// Why this copy was loaded. For the last three, replaycheck chose it.
+enum class Origin : uint8_t {
+  kProgram,
+  kPreload,
+  kLibraryPath,
+  kSystem,
+  kNamed,
+  kBesideRuntime,
+  kToolkit
+};
+
+struct LibrarySeen {
+  LibraryKind kind = LibraryKind::kDriver;
+  std::string path;
+  // As its file's name gives it.
+  std::string version;
+  // The major version of CUDA that it belongs to; zero if its name does not tell.
+  uint32_t cuda = 0;
+  Origin origin = Origin::kProgram;
+  bool for_replaycheck = false;
+  static auto Fields(auto& e) {
+    return std::tie(e.kind, e.path, e.version, e.cuda, e.origin, e.for_replaycheck);
+  }
+};
+
+// One of the doctor's checks fails, so ncu will on this machine, whatever the program.
+struct CheckFailed {
+  std::string id;
+  std::string message;
+  std::string fix;
+  static auto Fields(auto& e) { return std::tie(e.id, e.message, e.fix); }
+};
+
 using Event =
     std::variant<RunStarted, RunEnded, Versions, ContextSeen, EvidenceLost, StreamSeen, KernelSeen,
                  Allocated, Freed, WorkIssued, WorkRefused, WorkRan, EventRecorded, EventAwaited,
                  EventDestroyed, SyncBegan, SyncEnded, GraphSeen, GraphNodeSeen, GraphDestroyed,
                  RangeOpened, RangeClosed, CallInRange, SiteLocated, Held, Stalled, WordChanged,
                  StallEnded, HoldSkipped, WindowEdge, TimingChanged, CuptiUsed, CallStuck,
-                 CallReturned>;
+                 CallReturned, LibrarySeen, CheckFailed>;
 
 }  // namespace replaycheck

@@ -58,6 +58,34 @@ enum class Rule : uint8_t {
   kFilterMisses,
   kNondeterministicLaunches,
   kCuptiConflict,
+  kLaunchFailed,
+  kEventMisuse,
+  kFreedInUse,
+  kNvtxUnbalanced,
+  kLibraryMismatch,
+  kWatchdogTimeout,
+  kSaveRestoreCost,
+  kLaunchFlood,
+};
+
+// Which form it takes, for a rule that has several.
+enum class Cause : uint8_t {
+  kNone,
+  kRefused,
+  kDeviceFault,
+  kWaitBeforeRecord,
+  kRecordedAgain,
+  kFreedUnordered,
+  kUsedAfterFree,
+  kStrayPop,
+  kPopElsewhere,
+  kLeftOpen,
+  kDuplicate,
+  kNewerThanDriver,
+  kOtherCuda,
+  kFromProfiler,
+  kRepeats,
+  kAutotuning,
 };
 
 // Why a filter selects too little.
@@ -76,7 +104,17 @@ enum class Miss : uint8_t {
   kStopped
 };
 
-enum class Role : uint8_t { kWaiter, kWriter, kReader, kSignaller, kLaunched, kCaller, kMarker };
+enum class Role : uint8_t {
+  kWaiter,
+  kWriter,
+  kReader,
+  kSignaller,
+  kLaunched,
+  kCaller,
+  kMarker,
+  kRecorder,
+  kFreer
+};
 
 struct Party {
   Role role = Role::kWaiter;
@@ -129,6 +167,11 @@ struct Finding {
   std::optional<NvtxName> enclosing;
   std::vector<Extent> extents;
   Miss miss = Miss::kUnknown;
+  Cause cause = Cause::kNone;
+  // The range, library or set of metrics that it is about.
+  std::string subject;
+  // An error's code, or the bytes, launches or time that are too many.
+  uint64_t amount = 0;
   // For what was seen inside ncu: how long the call was stuck.
   Time stuck_for = 0;
   uint64_t count = 1;

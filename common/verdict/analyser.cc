@@ -8,6 +8,7 @@
 #include "common/platform/files.h"
 #include "common/platform/symbols.h"
 #include "common/rules/rules.h"
+#include "common/verdict/costs.h"
 #include "common/verdict/plan.h"
 
 namespace replaycheck {
@@ -16,14 +17,18 @@ namespace {
 // Findings are the same when they have one rule, the same kernels and calls, and the same memory.
 std::vector<Finding> Deduplicate(const std::vector<Finding>& findings) {
   using Key =
-      std::tuple<Rule, std::string, MemoryKind, std::vector<std::tuple<Role, WorkKind, KernelId>>>;
+      std::tuple<Rule, std::string, MemoryKind, std::vector<std::tuple<Role, WorkKind, KernelId>>,
+                 Cause, std::string, uint64_t>;
   std::map<Key, size_t> known;
   std::vector<Finding> distinct;
   for (const Finding& finding : findings) {
     Key key{finding.rule,
             finding.call,
             finding.memory ? finding.memory->kind() : MemoryKind::kUnknown,
-            {}};
+            {},
+            finding.cause,
+            finding.subject,
+            finding.amount};
     for (const Party& party : finding.parties)
       std::get<3>(key).emplace_back(party.role, party.kind, party.kernel);
     const auto [at, added] = known.try_emplace(std::move(key), distinct.size());
@@ -103,7 +108,8 @@ void JudgeKernels(const model::Model& model, const Outcomes& common, Verdict& ve
                            .name = platform::Demangle(kernel.seen.symbol),
                            .outcomes = shared,
                            .warm = model.neighbours().warm().contains(id),
-                           .overlaps = overlapping.contains(id)};
+                           .overlaps = overlapping.contains(id),
+                           .usage = model.usage().Of(id)};
   }
   const auto blame = [&](const Party& party, const Outcomes& outcomes) {
     if (const auto found = verdict.kernels.find(party.kernel); found != verdict.kernels.end()) {
@@ -134,6 +140,7 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
 
   Verdict verdict{.findings = Deduplicate(findings),
                   .gaps = Deduplicate(gaps),
+                  .footprints = model.usage().footprints(),
                   .stuck_now = std::ranges::count(model.stuck_calls().all(), false,
                                                   &model::StuckCall::returned) != 0,
                   .run = model.run(),
@@ -202,6 +209,7 @@ Verdict Analyser::Conclude(std::string_view journal) const {
     verdict.plan = MakePlan({{.verdict = &verdict, .journal = journal}},
                             {.command = {.program = verdict.run.start.command}});
   }
+  AddCosts(verdict, nullptr);
   return verdict;
 }
 

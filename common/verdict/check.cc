@@ -7,6 +7,7 @@
 #include "common/ncu/corrections.h"
 #include "common/ncu/selector.h"
 #include "common/verdict/analyser.h"
+#include "common/verdict/costs.h"
 
 namespace replaycheck {
 namespace {
@@ -241,6 +242,7 @@ absl::StatusOr<std::vector<Verdict>> JudgeCommand(const PlanRequest& given,
   for (Verdict& verdict : judged->verdicts) {
     verdict.command->given = own;
     verdict.plan = *plan;
+    AddCosts(verdict, &own);
   }
   return std::move(judged->verdicts);
 }

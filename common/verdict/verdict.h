@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/model/model.h"
+#include "common/ncu/cost.h"
 #include "common/ncu/filter.h"
 #include "common/ncu/naming.h"
 #include "common/options/ranges.h"
@@ -25,6 +26,7 @@ struct KernelVerdict {
   // another.
   bool warm = false;
   bool overlaps = false;
+  model::Usage::Kernel usage;
 };
 
 struct PlanStep {
@@ -67,6 +69,18 @@ struct CommandVerdict {
   std::vector<std::string> not_modelled;
 };
 
+// How long ncu would run, in seconds.
+struct Cost {
+  // The set of metrics; empty for those of the user's command.
+  std::string set;
+  ncu::Estimate total;
+  // The kernel with the longest launch, and the time of all that launch's passes.
+  KernelId slowest{};
+  ncu::Estimate slowest_launch;
+  // That launch looks like a hang, and no watchdog will end it.
+  bool looks_hung = false;
+};
+
 struct Verdict {
   Answer answer = Answer::kInconclusive;
   Outcomes outcomes;
@@ -78,6 +92,8 @@ struct Verdict {
   std::map<Dependency, uint64_t> dependencies;
   std::map<KernelId, KernelVerdict> kernels;
   Plan plan;
+  std::vector<Cost> costs;
+  model::Usage::Footprints footprints;
   // For a run that was cut short: the launches that were not seen to finish.
   std::vector<Party> in_flight;
 

@@ -1,68 +1,16 @@
 #include "inject/cupti/library.h"
 
-#include <filesystem>
-#include <vector>
-
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "common/doctor/libraries.h"
 #include "common/platform/library.h"
-#include "common/platform/process.h"
 #include "inject/log.h"
 
 namespace replaycheck::inject {
 namespace {
 
-namespace fs = std::filesystem;
-
 // CUDA 12.0. From CUDA 13 the number has the form 130001.
 constexpr uint32_t kOldestVersion = 18;
 constexpr uint32_t kNewestOfCuda12 = 28;
-
-std::vector<fs::path> ToolkitFolders() {
-  std::vector<fs::path> roots;
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const auto root = platform::GetVariable(variable)) roots.emplace_back(*root);
-  }
-  const std::string path = platform::GetVariable("PATH").value_or("");
-  for (const std::string& folder : std::vector<std::string>(absl::StrSplit(path, ':'))) {
-    if (std::error_code error; fs::exists(fs::path(folder) / "nvcc", error))
-      roots.push_back(fs::path(folder) / "..");
-  }
-  roots.insert(roots.end(), {"/usr/local/cuda", "/opt/cuda"});
-  std::vector<fs::path> folders;
-  for (const fs::path& root : roots) {
-    if (root.is_relative()) continue;
-    for (const char* below : {"lib64", "extras/CUPTI/lib64", "lib"})
-      folders.push_back(root / below);
-  }
-  return folders;
-}
-
-// A second copy in one process can break the first, so the program's own comes first, and then the
-// one that it would load later: that beside its runtime, as in NVIDIA's wheels.
-std::vector<std::string> Candidates(int driver_version) {
-  std::vector<std::string> names = {"libcupti.so.12"};
-  if (driver_version >= 13000) names.insert(names.begin(), "libcupti.so.13");
-  std::vector<std::string> loaded;
-  std::vector<std::string> candidates;
-  for (const std::string& library : platform::LoadedLibraries()) {
-    const fs::path path(library);
-    const std::string name = path.filename().string();
-    if (name.starts_with("libcupti.so")) loaded.push_back(library);
-    if (!name.starts_with("libcudart.so.")) continue;
-    const std::string twin =
-        "libcupti.so." + name.substr(std::string_view("libcudart.so.").size(), 2);
-    candidates.push_back((path.parent_path() / twin).string());
-    candidates.push_back((path.parent_path() / "../../cuda_cupti/lib" / twin).string());
-  }
-  if (!loaded.empty()) return loaded;
-  const std::vector<fs::path> folders = ToolkitFolders();
-  for (const std::string& name : names) {
-    candidates.push_back(name);
-    for (const fs::path& folder : folders) candidates.push_back((folder / name).string());
-  }
-  return candidates;
-}
 
 absl::StatusOr<Cupti> Open(const std::string& path) {
   const absl::StatusOr<platform::Library> library = platform::Library::Load(path);
@@ -92,14 +40,16 @@ absl::StatusOr<Cupti> Open(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<Cupti> Cupti::Load(const std::string& path, int driver_version) {
-  if (!path.empty()) {
-    absl::StatusOr<Cupti> cupti = Open(path);
-    if (cupti.ok()) return cupti;
-    return absl::NotFoundError(
-        absl::StrCat("cannot use the CUPTI that was named: ", cupti.status().message()));
-  }
-  for (const std::string& candidate : Candidates(driver_version)) {
-    absl::StatusOr<Cupti> cupti = Open(candidate);
+  for (const doctor::Candidate& candidate : doctor::CuptiCandidates(path, driver_version)) {
+    const bool had = platform::Library::Loaded(candidate.path).ok();
+    absl::StatusOr<Cupti> cupti = Open(candidate.path);
+    if (cupti.ok() && !had) {
+      cupti->loaded = platform::LibraryOf(reinterpret_cast<const void*>(cupti->get_version));
+      cupti->origin = candidate.origin;
+    }
+    if (!cupti.ok() && !path.empty())
+      return absl::NotFoundError(
+          absl::StrCat("cannot use the CUPTI that was named: ", cupti.status().message()));
     if (!absl::IsNotFound(cupti.status())) return cupti;
   }
   return absl::NotFoundError(

@@ -4,9 +4,11 @@
 #include <cupti.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/types/events.h"
 
 namespace replaycheck::inject {
 
@@ -20,6 +22,9 @@ struct Cupti {
   bool KnownRecords() const;
 
   uint32_t version = 0;
+  // Its path, unless the process had it already, and why that was chosen, unless the loader chose.
+  std::string loaded;
+  std::optional<Origin> origin;
   decltype(&cuptiGetVersion) get_version = nullptr;
   decltype(&cuptiGetResultString) get_result_string = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;

@@ -152,6 +152,7 @@ FAKE_API void fakeAttachTool(const fake::Tool* attached) { tool = attached; }
 FAKE_API uint64_t fakeNodeId(CUgraphNode node) { return node->id; }
 
 FAKE_API CUresult cuInit(unsigned /*flags*/) {
+  if (const int error = fake::Setting("FAKE_INIT_ERROR", 0)) return static_cast<CUresult>(error);
   const char* path = std::getenv("CUDA_INJECTION64_PATH");
   void* library = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
   if (library != nullptr) reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
@@ -217,6 +218,12 @@ FAKE_API CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
   return Traced(id, &params, [&] { *address = reinterpret_cast<CUdeviceptr>(Map(size)); });
 }
 
+// The memory stays usable, as that of a pool does.
+FAKE_API CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  TRACED(cuMemFreeAsync, address, stream);
+  return Traced(id, &params, [] {});
+}
+
 FAKE_API CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
   TRACED(cuMemHostAlloc, address, size, flags);
   return Traced(id, &params, [&] { *address = Map(size); });
@@ -262,7 +269,10 @@ FAKE_API CUresult cuStreamSynchronize(CUstream stream) {
 }
 
 FAKE_API CUresult cuCtxSynchronize() {
-  return Traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, DrainAll);
+  return Traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, [] {
+    DrainAll();
+    return static_cast<CUresult>(fake::Setting("FAKE_SYNC_ERROR", 0));
+  });
 }
 
 FAKE_API CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
@@ -283,8 +293,9 @@ FAKE_API CUresult cuEventRecord(CUevent event, CUstream stream) {
 FAKE_API CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   TRACED(cuStreamWaitEvent, stream, event, flags);
   return Traced(id, &params, [&] {
-    StreamOf(stream).queue.Push(
-        [reached = event->reached] { fake::SpinUntil([&] { return reached->load(); }); });
+    StreamOf(stream).queue.Push([reached = event->reached] {
+      fake::SpinUntil([&] { return !reached || reached->load(); });
+    });
   });
 }
 
@@ -382,22 +393,6 @@ FAKE_API CUresult cuGraphNodeGetType(CUgraphNode /*node*/, CUgraphNodeType* type
 FAKE_API CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* params) {
   params->func = node->function;
   params->kernelParams = node->pointers.data();
-  return CUDA_SUCCESS;
-}
-
-FAKE_API CUresult cuDriverGetVersion(int* version) {
-  *version = CUDA_VERSION;
-  return CUDA_SUCCESS;
-}
-
-FAKE_API CUresult cuDeviceGetCount(int* count) {
-  *count = 1;
-  return CUDA_SUCCESS;
-}
-
-FAKE_API CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute,
-                                       CUdevice /*device*/) {
-  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
   return CUDA_SUCCESS;
 }
 

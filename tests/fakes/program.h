@@ -20,6 +20,7 @@ Scenarios Mechanisms();
 Scenarios Lifetimes();
 Scenarios LongJobs();
 Scenarios LookUps();
+Scenarios Faults();
 
 // Takes the place of the linked cuLaunchKernel, if set.
 inline decltype(cuLaunchKernel)* launcher = nullptr;

@@ -4,6 +4,7 @@
 #include <cupti.h>
 
 #include <cstdint>
+#include <cstdlib>
 
 #define FAKE_API extern "C"
 
@@ -21,6 +22,11 @@ struct Tool {
   void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info);
   void (*ran)(const Ran& work);
 };
+
+inline int Setting(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? otherwise : static_cast<int>(std::strtol(text, nullptr, 10));
+}
 
 }  // namespace fake
 

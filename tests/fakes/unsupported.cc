@@ -4,8 +4,6 @@
 #define UNSUPPORTED(name, ...) \
   FAKE_API CUresult name(__VA_ARGS__) { return CUDA_ERROR_NOT_SUPPORTED; }
 
-UNSUPPORTED(cuCtxGetDevice, CUdevice*)
-UNSUPPORTED(cuDeviceGetName, char*, int, CUdevice)
 UNSUPPORTED(cuDeviceGetPCIBusId, char*, int, CUdevice)
 UNSUPPORTED(cuDevicePrimaryCtxGetState, CUdevice, unsigned*, int*)
 UNSUPPORTED(cuGraphBatchMemOpNodeGetParams, CUgraphNode, CUDA_BATCH_MEM_OP_NODE_PARAMS*)

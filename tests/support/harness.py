@@ -18,11 +18,14 @@ RECORDINGS = ROOT / "examples/recordings"
 SCHEMA = json.loads((ROOT / "docs/verdict.schema.json").read_text())
 
 
+FAKE_MACHINE = {"LD_LIBRARY_PATH": str(FAKES), "REPLAYCHECK_SYSTEM_ROOT": "machine"}
+
+
 def environment(**variables):
     """The caller's environment without its own settings, with the fake driver and CUPTI."""
     own = ("REPLAYCHECK_", "CUDA_INJ", "NVTX_INJ", "NO_COLOR", "LD_PRELOAD")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(own)}
-    return kept | {"LD_LIBRARY_PATH": str(FAKES)} | {k: str(v) for k, v in variables.items()}
+    return kept | FAKE_MACHINE | {k: str(v) for k, v in variables.items()}
 
 
 def run(*command, stdin="", **variables):
@@ -67,6 +70,12 @@ def events(journal):
 def findings(verdict):
     """Each rule found with its confidence, but for the one that nearly every program has."""
     return {f["rule"]: f["confidence"] for f in verdict["findings"] if f["rule"] != "range-missing"}
+
+
+def causes(verdict):
+    """Each rule found with its cause, but for the one that nearly every program has."""
+    found = [f for f in verdict["findings"] if f["rule"] != "range-missing"]
+    return {(f["rule"], f.get("cause")) for f in found}
 
 
 def outcomes(verdict):

@@ -1,0 +1,75 @@
+#include "common/report/doctor.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "common/report/escape.h"
+#include "common/report/names.h"
+
+namespace replaycheck::report {
+namespace {
+
+std::string Dump(nlohmann::ordered_json document) {
+  document["schema_version"] = 1;
+  return document.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string Text(const doctor::Checks& checks, bool colour) {
+  std::string text;
+  for (const doctor::Check& check : checks) {
+    std::string status =
+        absl::StrFormat("%-11s", Pick(check.status, "pass", "warn", "fail", "not checked"));
+    if (colour)
+      status =
+          absl::StrFormat("\033[%sm%s\033[0m", Pick(check.status, "32", "33", "1;31", "2"), status);
+    absl::StrAppendFormat(&text, "%s  %-22s  %s\n", status, check.id, ForTerminal(check.message));
+    if (!check.fix.empty()) absl::StrAppendFormat(&text, "%37s%s\n", "", ForTerminal(check.fix));
+  }
+  return text;
+}
+
+std::string Json(const doctor::Checks& checks) {
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (const doctor::Check& check : checks) {
+    list.push_back({{"id", check.id},
+                    {"status", Pick(check.status, "pass", "warn", "fail", "not-checked")},
+                    {"message", check.message}});
+    if (!check.fix.empty()) list.back()["fix"] = check.fix;
+  }
+  return Dump({{"checks", list}});
+}
+
+std::string Text(const doctor::Diagnosis& diagnosis) {
+  std::string text;
+  for (const doctor::Failure& failure : diagnosis.failures) {
+    absl::StrAppend(&text, text.empty() ? "" : "\n", failure.id, " (line ", failure.line, ")\n  > ",
+                    ForTerminal(failure.text), "\n  ", failure.cause, "\n  ", failure.fix, "\n");
+  }
+  if (!diagnosis.unexplained.empty()) {
+    absl::StrAppend(&text, text.empty() ? "" : "\n",
+                    "The cause of these errors is not known. Try `replaycheck doctor` and "
+                    "`replaycheck -- PROGRAM`.\n");
+  }
+  for (const std::string& line : diagnosis.unexplained)
+    absl::StrAppend(&text, "  > ", ForTerminal(line), "\n");
+  if (!text.empty()) return text;
+  return diagnosis.from_ncu
+             ? "The log shows no failure. If ncu hung, run `replaycheck -- PROGRAM`.\n"
+             : "This has no line of ncu's, and no failure that is known.\n";
+}
+
+std::string Json(const doctor::Diagnosis& diagnosis) {
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (const doctor::Failure& failure : diagnosis.failures)
+    list.push_back({{"id", failure.id},
+                    {"line", failure.line},
+                    {"text", failure.text},
+                    {"cause", failure.cause},
+                    {"fix", failure.fix}});
+  return Dump({{"failures", list}, {"unexplained", diagnosis.unexplained}});
+}
+
+}  // namespace replaycheck::report

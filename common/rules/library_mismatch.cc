@@ -1,0 +1,33 @@
+// The process has CUDA libraries that do not belong together.
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "common/rules/rules.h"
+
+namespace replaycheck::rules {
+
+void LibraryMismatch(const Evidence& evidence, Findings& findings) {
+  const model::Run& run = evidence.model.run();
+  const auto add = [&](Cause cause, const std::string& subject) {
+    findings.push_back({.rule = Rule::kLibraryMismatch, .cause = cause, .subject = subject});
+  };
+  std::map<LibraryKind, std::string> first;
+  std::set<uint32_t> runtimes;
+  for (const LibrarySeen& library : run.libraries) {
+    if (library.kind == LibraryKind::kRuntime && library.cuda != 0) runtimes.insert(library.cuda);
+  }
+  for (const LibrarySeen& library : run.libraries) {
+    // WSL's driver is a pair of libraries.
+    if (const auto [other, added] = first.try_emplace(library.kind, library.path);
+        !added && !library.path.starts_with("/usr/lib/wsl/"))
+      add(Cause::kDuplicate, other->second + " and " + library.path);
+    if (run.versions.driver != 0 && library.cuda > run.versions.driver / 1000)
+      add(Cause::kNewerThanDriver, library.path);
+    if (library.kind != LibraryKind::kCupti || library.for_replaycheck) continue;
+    if (absl::StrContains(absl::AsciiStrToLower(library.path), "nsight"))
+      add(Cause::kFromProfiler, library.path);
+    if (library.cuda != 0 && !runtimes.empty() && !runtimes.contains(library.cuda))
+      add(Cause::kOtherCuda, library.path);
+  }
+}
+
+}  // namespace replaycheck::rules
