@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/code/summary.h"
 #include "inject/log.h"
+#include "inject/surroundings.h"
 
 namespace replaycheck::inject {
 
@@ -53,9 +54,10 @@ Kernel& Kernels::Resolve(CUcontext context, CUfunction handle, const char* symbo
   };
   Modules::ExpectLoad();
   // This loads a CUkernel's module, as the launch itself is about to.
-  if (!identify() &&
-      (driver_.kernel_get_function(&function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS ||
-       !identify())) {
+  if (UnderRangeReplay() ||
+      (!identify() && (driver_.kernel_get_function(&function, reinterpret_cast<CUkernel>(handle)) !=
+                           CUDA_SUCCESS ||
+                       !identify()))) {
     function = nullptr;
   }
   modules_.Identify(module);

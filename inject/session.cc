@@ -159,7 +159,7 @@ absl::Status Session::StartSource() {
 }
 
 void Session::StartHooks() {
-  if (Surround().inside_ncu) recorder_->sentry.emplace(recorder_->probe);
+  if (Surround().inside_ncu && !UnderRangeReplay()) recorder_->sentry.emplace(recorder_->probe);
   if (const std::optional<std::string> text = platform::GetVariable(kRangesVariable)) {
     absl::StatusOr<std::vector<InsertedRange>> ranges = ParseRanges(*text);
     if (ranges.ok()) {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "common/ncu/command.h"
 #include "common/ncu/inside.h"
 #include "common/options/options.h"
 #include "common/options/paths.h"
@@ -18,6 +19,22 @@ namespace {
 
 constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
 constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
+
+bool StartedForRangeReplay() {
+  for (const std::vector<std::string>& words : platform::AncestorCommandLines()) {
+    // A script comes after its interpreter.
+    for (size_t at = 0; at < std::min<size_t>(2, words.size()); ++at) {
+      if (std::filesystem::path(words[at]).filename() != "ncu") continue;
+      const absl::StatusOr<ncu::Command> command =
+          ncu::Command::Parse({words.begin() + at + 1, words.end()});
+      return command.ok() ? command->Get("replay-mode") == "range"
+                          : std::ranges::any_of(words, [](const std::string& word) {
+                              return word == "range" || word.ends_with("=range");
+                            });
+    }
+  }
+  return false;
+}
 
 Surroundings LookAround() {
   namespace fs = std::filesystem;
@@ -44,6 +61,7 @@ Surroundings LookAround() {
   }
   if (!names_own(kCudaVariable))
     found.other_tool = platform::GetVariable(kCudaVariable).value_or("");
+
   const bool taken = found.inside_ncu || !found.other_tool.empty();
   const std::optional<Source> source =
       ParseSource(platform::GetVariable(kSourceVariable).value_or("")).value_or(std::nullopt);
@@ -68,6 +86,11 @@ bool Surroundings::IsTool(std::string_view library) const {
   const std::string_view name = library.substr(library.rfind('/') + 1);
   return (!other_tool.empty() && library == other_tool) ||
          std::ranges::any_of(kTools, [&](std::string_view tool) { return name.starts_with(tool); });
+}
+
+bool UnderRangeReplay() {
+  static const bool kUnder = Surround().inside_ncu && StartedForRangeReplay();
+  return kUnder;
 }
 
 const Surroundings& Surround() {

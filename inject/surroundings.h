@@ -13,6 +13,7 @@ struct Surroundings {
   Time began = 0;
   bool preloaded = false;
   bool inside_ncu = false;
+
   // Events come from hooks on the driver's entry points, and CUPTI is left alone.
   bool hooks = false;
   NvtxReach nvtx = NvtxReach::kFull;
@@ -24,6 +25,9 @@ struct Surroundings {
   // The driver, CUPTI and the profilers make calls that are no part of the program.
   bool IsTool(std::string_view library) const;
 };
+
+// ncu's range replay fails on some driver calls, and would count the library's among them.
+bool UnderRangeReplay();
 
 // The first call also sets the variables through which the driver and NVTX find the library. It can
 // come before the library's constructor.

@@ -10,29 +10,31 @@ namespace {
 
 constexpr double kGib = 1U << 30U;
 
-// In seconds: for each start of the program, each profiled launch, and each of its passes.
-constexpr Estimate kPerStart{.low = 0.3, .likely = 1.5, .high = 4};
-constexpr Estimate kPerLaunch{.low = 0.03, .likely = 0.1, .high = 0.3};
-constexpr Estimate kPerPass{.low = 0.008, .likely = 0.025, .high = 0.06};
-constexpr Estimate kPerInstrumentedPass{.low = 0, .likely = 0.05, .high = 0.5};
+// In seconds: for each start of the program, and for setting up each pass.
+constexpr Estimate kPerStart{.low = 0.7, .likely = 1.7, .high = 4};
+constexpr Estimate kPerPassSetUp{.low = 0.02, .likely = 0.07, .high = 0.15};
+// For each profiled launch, each time that it is repeated, and each instrumented pass on top.
+constexpr Estimate kPerLaunch{.low = 0.005, .likely = 0.012, .high = 0.04};
+constexpr Estimate kPerRepeat{.low = 0.018, .likely = 0.036, .high = 0.07};
+constexpr Estimate kPerInstrumentedPass{.low = 0.05, .likely = 0.3, .high = 1};
 // For each GiB that is backed up on the device, and each that goes to the host.
-constexpr Estimate kPerGib{.low = 0.001, .likely = 0.004, .high = 0.01};
-constexpr Estimate kPerSpilledGib{.low = 0.2, .likely = 0.6, .high = 1.5};
+constexpr Estimate kPerGib{.low = 0.002, .likely = 0.0045, .high = 0.01};
+constexpr Estimate kPerSpilledGib{.low = 0.4, .likely = 0.8, .high = 1.6};
 constexpr Estimate kProgramFactor{.low = 0.6, .likely = 1, .high = 2};
 // How much longer a kernel takes in the slowest instrumented pass, and in the mean of them.
-constexpr Estimate kLongestSlowdown{.low = 2, .likely = 100, .high = 300};
-constexpr Estimate kMeanSlowdown{.low = 1, .likely = 50, .high = 150};
+constexpr Estimate kLongestSlowdown{.low = 1, .likely = 130, .high = 500};
+constexpr Estimate kMeanSlowdown{.low = 0, .likely = 70, .high = 330};
 
 bool Instruments(const std::string& section) {
   return section == "SourceCounters" || section == "InstructionStats" ||
-         section == "MemoryWorkloadAnalysis" || section == "MemoryWorkloadAnalysis_Tables";
+         section.starts_with("MemoryWorkloadAnalysis");
 }
 
 }  // namespace
 
 Effort Effort::Of(const Command& command) {
   constexpr double kFullPasses = 38;
-  constexpr double kFullInstrumented = 4;
+  constexpr double kFullInstrumented = 2;
   const std::string set = command.Get("set");
   const std::vector<std::string> sections = command.All("section");
   const std::vector<std::string> metrics = command.All("metrics");
@@ -47,9 +49,13 @@ Effort Effort::Of(const Command& command) {
   if (const std::optional<uint32_t> passes = PassesOf(command))
     return {.passes = Estimate::Exactly(*passes),
             .instrumented = Estimate::Exactly(instrumented ? kFullInstrumented : 0)};
-  const double guess = (set.empty() ? 0 : 20) + (5.0 * sections.size()) + (metrics.empty() ? 0 : 3);
+  constexpr double kPassesOfSet = 20;
+  constexpr double kPassesOfSection = 8;
+  constexpr double kPassesOfMetrics = 2;
+  const double guess = (set.empty() ? 0 : kPassesOfSet) + (kPassesOfSection * sections.size()) +
+                       (metrics.empty() ? 0 : kPassesOfMetrics);
   return {.passes = {.low = 1, .likely = std::min(guess, kFullPasses), .high = kFullPasses},
-          .instrumented = {.likely = instrumented ? 2.0 : 0,
+          .instrumented = {.likely = instrumented ? 1.0 : 0,
                            .high = instrumented || open_ended ? kFullInstrumented : 0}};
 }
 
@@ -72,10 +78,11 @@ std::optional<Estimate> RunningTime(const Workload& workload, const Effort& effo
   const bool restarts = mode == Mode::kApplication;
   const Estimate runs = restarts ? effort.passes : Estimate::Exactly(1);
   Estimate total = (runs * (kPerStart + (kProgramFactor * workload.program))) +
-                   (effort.AllPasses(1) * workload.kernel_time);
+                   (effort.passes * kPerPassSetUp) + (effort.AllPasses(1) * workload.kernel_time);
+  const Estimate repeats = effort.passes + Estimate::Exactly(restarts ? 0 : -1);
   for (const auto& [in_use, launches] : workload.footprints) {
-    Estimate each = (runs * kPerLaunch) + (effort.passes * kPerPass) +
-                    (effort.instrumented * kPerInstrumentedPass);
+    Estimate each =
+        (runs * kPerLaunch) + (repeats * kPerRepeat) + (effort.instrumented * kPerInstrumentedPass);
     if (mode == Mode::kKernel)
       each = each + (kPerGib * (in_use / kGib)) +
              (kPerSpilledGib * (Spilled(in_use, workload.device_memory) / kGib));

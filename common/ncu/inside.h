@@ -13,9 +13,10 @@ inline constexpr const char* kFolderVariable = "NV_COMPUTE_PROFILER_PERFWORKS_DI
 inline constexpr std::string_view kStandIn = "libTreeLauncherTargetUpdatePreloadInjection.so";
 inline constexpr std::string_view kDisplaced = "displaced-by-replaycheck.so";
 
-// These inject their own library, and refuse to start where the driver is told of another.
+// These inject their own library, and refuse to start where the driver is told of another. The last
+// is a helper of nsys.
 constexpr bool IsProfiler(std::string_view program) {
-  return program == "ncu" || program == "nsys";
+  return program == "ncu" || program == "nsys" || program == "CudaGpuInfoDumper";
 }
 
 }  // namespace replaycheck::ncu

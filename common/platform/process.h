@@ -15,6 +15,8 @@ uint32_t ProcessId();
 uint32_t ThreadId();
 std::string HostName();
 std::vector<std::string> CommandLine();
+// Those of its parent, and so on upwards.
+std::vector<std::vector<std::string>> AncestorCommandLines();
 std::string ExecutablePath();
 
 // An empty variable counts as unset.

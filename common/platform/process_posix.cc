@@ -27,6 +27,13 @@ bool IsDriverThread(const std::string& name) {
           name.find_first_not_of("0123456789abcdef", 4) == std::string::npos);
 }
 
+std::vector<std::string> CommandLineOf(const std::string& process) {
+  std::vector<std::string> words;
+  std::ifstream file("/proc/" + process + "/cmdline");
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return words;
+}
+
 }  // namespace
 
 uint32_t ProcessId() { return getpid(); }
@@ -39,11 +46,21 @@ std::string HostName() {
   return name.data();
 }
 
-std::vector<std::string> CommandLine() {
-  std::vector<std::string> words;
-  std::ifstream file("/proc/self/cmdline");
-  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
-  return words;
+std::vector<std::string> CommandLine() { return CommandLineOf("self"); }
+
+std::vector<std::vector<std::string>> AncestorCommandLines() {
+  constexpr size_t kMaxDepth = 64;
+  std::vector<std::vector<std::string>> lines;
+  for (std::string process = std::to_string(getppid());
+       process != "0" && lines.size() < kMaxDepth;) {
+    lines.push_back(CommandLineOf(process));
+    std::ifstream status("/proc/" + process + "/status");
+    process = "0";
+    for (std::string line; std::getline(status, line);) {
+      if (line.starts_with("PPid:\t")) process = line.substr(line.find('\t') + 1);
+    }
+  }
+  return lines;
 }
 
 std::string ExecutablePath() {

@@ -122,8 +122,8 @@ constexpr auto kTexts = std::to_array<RuleText>({
     {.id = "freed-in-use",
      .what =
          "Memory is freed while work that uses it may still run, or before that work is issued.",
-     .under_ncu =
-         "ncu delays that work and moves memory about, so a use that goes unpunished now can fail.",
+     .under_ncu = "ncu syncs before each launch, at which a pool gives freed memory back, so a use "
+                  "that goes unpunished now can end in LaunchFailed.",
      .evidence = "Always possible: a pointer that the kernel's code uses lies in the freed memory.",
      .way_out = "Join the workers, and make the freeing stream wait for theirs. compute-sanitizer "
                 "confirms it.",

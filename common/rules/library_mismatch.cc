@@ -22,7 +22,10 @@ void LibraryMismatch(const Evidence& evidence, Findings& findings) {
       add(Cause::kDuplicate, other->second + " and " + library.path);
     if (run.versions.driver != 0 && library.cuda > run.versions.driver / 1000)
       add(Cause::kNewerThanDriver, library.path);
-    if (library.kind != LibraryKind::kCupti || library.for_replaycheck) continue;
+    // With the driver's hooks, a CUPTI that the program never calls may be that of nsys.
+    const bool of_tool =
+        library.for_replaycheck || (run.start.source == Source::kDriver && !run.own_cupti);
+    if (library.kind != LibraryKind::kCupti || of_tool) continue;
     if (absl::StrContains(absl::AsciiStrToLower(library.path), "nsight"))
       add(Cause::kFromProfiler, library.path);
     if (library.cuda != 0 && !runtimes.empty() && !runtimes.contains(library.cuda))

@@ -54,6 +54,13 @@ absl::StatusOr<ProcessLaunches> LaunchesIn(const std::string& journal) {
 void StepResult::Assess(const LaunchCounts& in_report, const std::vector<ProcessLaunches>& checked,
                         const std::vector<ProcessLaunches>& profiled, bool cut_short) {
   for (const auto& [name, count] : in_report) results += count;
+  // Under range replay the library cannot ask for the kernels' names.
+  if (step.mode == Mode::kRange) {
+    for (const std::string& symbol : step.covers) {
+      if (in_report.contains(ncu::kRangeResult)) kernels[symbol] = Detail::kRange;
+    }
+    return;
+  }
   ncu::Symbols between_markers;
   for (const ProcessLaunches& process : profiled) {
     between_markers.insert(process.between_markers.begin(), process.between_markers.end());
@@ -61,7 +68,7 @@ void StepResult::Assess(const LaunchCounts& in_report, const std::vector<Process
   }
   if (profiled.empty()) difference = DifferenceOf(checked, {}, /*cut_short=*/false);
   for (const std::string& symbol : step.covers) {
-    if (step.mode >= Mode::kRange) {
+    if (step.mode == Mode::kAppRange) {
       if (in_report.contains(ncu::kRangeResult) && between_markers.contains(symbol))
         kernels[symbol] = Detail::kRange;
     } else if (in_report.contains(symbol)) {

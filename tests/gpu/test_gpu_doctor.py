@@ -61,3 +61,16 @@ def test_triton_job_has_its_libraries_its_flood_and_a_working_compiler(tmp_path)
     assert [f["cause"] for f in verdict()["findings"] if f["rule"] == "launch-flood"] == [
         "autotuning"
     ]
+
+
+@needs_ncu
+def test_no_pass_is_slow_without_the_sections_that_the_watchdog_rule_drops():
+    rest = "regex:^(Compute|Launch|Numa|Occ|Sched|SpeedOfLight|Warp|Work|PmSampling$)"
+    result = run(
+        "ncu", *KEEP_CLOCKS, "--section", rest, BUILD / "benchmarks/replay_cost", "tracing"
+    )
+    (line,) = (line for line in result.stdout.splitlines() if line.startswith("COST"))
+    print(line)
+    passes = [float(ms) for ms in line.split("ms:")[1].split()]
+    assert len(passes) > 10
+    assert max(passes) < 5 * min(passes)

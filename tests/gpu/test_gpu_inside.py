@@ -81,6 +81,7 @@ def test_stall_is_explained_while_it_lasts(option, case, rule):
 def test_report_of_ncu_is_unchanged(case, mode):
     def measured(*options):
         result = run("ncu", *KEEP_CLOCKS, *MULTI_PASS, "--replay-mode", mode, *options, ZOO, case)
+        print(result.stdout)
         assert f"ZOO {case} ok" in result.stdout
         assert "==ERROR==" not in result.stdout
         assert result.stderr == ""

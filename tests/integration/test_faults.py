@@ -26,7 +26,8 @@ RACE = ("unordered-access", None)
 )
 def test_upload_for_workers(steps, expected):
     verdict = check("fan_out", stdin=steps)
-    assert (verdict["verdict"], causes(verdict)) == ("safe", expected)
+    answer = "inconclusive" if ("freed-in-use", "used-after-free") in expected else "safe"
+    assert (verdict["verdict"], causes(verdict)) == (answer, expected)
     assert report("v.rcj") == verdict
 
 
@@ -36,7 +37,7 @@ def test_misused_event_has_both_calls():
         ("waits", "event-wait"),
         ("records", "event-record"),
     ]
-    assert all(p["location"]["file"].endswith("faults.cc") for p in finding["parties"])
+    assert all("FanOut" in p["location"]["function"] for p in finding["parties"])
 
 
 def test_safe_report_points_to_the_sanitizer():
@@ -192,6 +193,6 @@ def test_compiler_and_repl_as_children_are_unharmed(options):
     script = (
         "import subprocess\nprint(subprocess.call(['as', 'a.s', '-o', 'a.o']), input())\ntyped\n"
     )
-    result = run(COMMAND, *options, "python3", "-qi", stdin=script)
+    result = run(COMMAND, "-o", "v.json", *options, "python3", "-qi", stdin=script)
     assert (result.returncode, result.stdout) == (0, "0 typed\n")
-    assert sorted(path.name for path in Path().iterdir()) == ["a.o", "a.s"]
+    assert sorted(path.name for path in Path().iterdir()) == ["a.o", "a.s", "v.json"]

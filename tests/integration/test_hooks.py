@@ -156,3 +156,10 @@ def test_injection_folder_is_refused_where_it_would_do_harm(folder, cause):
     result = run(COMMAND, "injection-dir", "--ncu", FAKE_NCU, folder)
     assert (result.returncode, sorted(Path().rglob("*"))) == (2, before)
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(("mode", "named"), [("range", False), ("app-range", True)])
+def test_kernels_are_not_asked_for_their_names_under_range_replay(mode, named):
+    ncu = [FAKE_NCU, "--preload-library", LIBRARY, f"--replay-mode={mode}"]
+    assert run(*ncu, FAKE_PROGRAM, "plain", REPLAYCHECK_OUTPUT="v.json").stdout == "right\n"
+    assert [kernel["symbol"] == "runs_timer" for kernel in load()["kernels"]] == [named]

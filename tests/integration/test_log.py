@@ -9,24 +9,44 @@ import pytest
 from harness import COMMAND, ROOT, run
 
 START = '==PROF== Connected to process 7 (/app)\n==PROF== Profiling "trace" - 0: 0%....50%\n'
-END = '==ERROR== Failed to profile "trace" in process 7\n==ERROR== The application returned an error code (9).\n'
+END = (
+    '==ERROR== Failed to profile "trace" in process 7\n==ERROR== The application '
+    "returned an error code (9).\n"
+)
 SLOW = "==WARNING== Launching the workload is taking more time than expected.\n"
 PREPARE = (
     "==ERROR== Failed to prepare kernel for profiling\n\n==ERROR== Unknown Error on device 0.\n"
 )
 LOGS = {
-    "watchdog-timeout": f"{START}{SLOW}Failed to synchronize context (error = 702)\n==ERROR== LaunchFailed\n{END}",
+    "watchdog-timeout": (
+        f"{START}{SLOW}Failed to synchronize context (error = 702)\n==ERROR== LaunchFailed\n{END}"
+    ),
     "long-launch": START + SLOW,
     "launch-failed": f"{START}==ERROR== LaunchFailed\n{END}",
     "prepare-failed": START + PREPARE + END,
-    "chip": "==ERROR== Profiling is not supported on device 0. To find out supported GPUs refer --list-chips option.\n==WARNING== No kernels were profiled.\n",
-    "wsl": "==ERROR== Profiling is not supported on device 0 as it uses the Windows Subsystem for Linux (WSL).\n",
+    "chip": (
+        "==ERROR== Profiling is not supported on device 0. To find out supported GPUs "
+        "refer --list-chips option.\n==WARNING== No kernels were profiled.\n"
+    ),
+    "wsl": (
+        "==ERROR== Profiling is not supported on device 0 as it uses the Windows "
+        "Subsystem for Linux (WSL).\n"
+    ),
     "counter-permission": f"==ERROR== ERR_NVGPUCTRPERM - The user does not have permission\n{END}",
-    "counters-held": "==ERROR== Profiling failed because a driver resource was unavailable. Ensure that no other tool (like DCGM) is concurrently collecting profiling data.\n",
-    "stub-driver": "==ERROR== Nsight Compute failed to connect to the CUDA driver (stub libcuda.so[.1] on path?).\n",
+    "counters-held": (
+        "==ERROR== Profiling failed because a driver resource was unavailable. Ensure "
+        "that no other tool (like DCGM) is concurrently collecting profiling data.\n"
+    ),
+    "stub-driver": (
+        "==ERROR== Nsight Compute failed to connect to the CUDA driver (stub "
+        "libcuda.so[.1] on path?).\n"
+    ),
     "driver-version": "==ERROR== Cuda driver is not compatible with Nsight Compute.\n",
     "lock-file": "==ERROR== Failed to acquire the interprocess lock\n",
-    "foreign-cupti": f"Exception: EXCEPTION_ACCESS_VIOLATION in C:\\Nsight Compute\\target\\cupti64_2025.1.dll\n{END}",
+    "foreign-cupti": (
+        "Exception: EXCEPTION_ACCESS_VIOLATION in C:\\Nsight "
+        f"Compute\\target\\cupti64_2025.1.dll\n{END}"
+    ),
     "child-crash": f"ERROR: Failed to compile PTX code (ptxas exited with code 3221225477)\n{END}",
     "filter-misses": "==WARNING== No kernels were profiled.\n",
     "program-failed": "==ERROR== The application returned an error code (11).\n",
@@ -61,7 +81,10 @@ def test_log_has_one_cause_however_it_is_pasted(name):
 
 
 def test_wrapped_line_is_joined():
-    log = b"==ERROR== Profiling failed on this machine today because a driver resource\nwas unavailable.\n"
+    log = (
+        b"==ERROR== Profiling failed on this machine today because a driver resource\nwas "
+        b"unavailable.\n"
+    )
     assert explain(log)[1]["failures"][0]["id"] == "counters-held"
 
 

@@ -1,8 +1,8 @@
 """Journals from a real GPU, against what the real ncu did to the same programs."""
 
 import pytest
-from harness import COMMAND, RECORDINGS, ROOT, events, findings, outcomes, report, run
-from record import SUITES, truth_of
+from harness import COMMAND, RECORDINGS, ROOT, causes, events, findings, outcomes, report, run
+from record import FAULTS, SUITES, truth_of
 from score import compare
 
 CASES = [(suite, row) for suite in SUITES for row in truth_of(suite)]
@@ -80,3 +80,34 @@ def test_each_kind_of_call_was_recorded():
     ranges = [tuple(event[4:6]) for event in tour if event[0] == "RangeOpened"]
     assert ranges == [("", "started"), ("tour", "registered")]
     assert report(TOUR)["verdict"] == "safe"
+
+
+RACE = ("unordered-access", None)
+FAULT_CAUSES = {
+    "fan_out": set(),
+    "wait_before_record": {("event-misuse", "wait-before-record"), RACE},
+    "recorded_again": {("event-misuse", "recorded-again")},
+    "overwritten_while_read": {RACE},
+    "freed_while_read": {("freed-in-use", "freed-unordered")},
+    "freed_before_late_worker": {
+        ("freed-in-use", "freed-unordered"),
+        ("freed-in-use", "used-after-free"),
+    },
+    "missing_wait": {RACE},
+    "refused_launch": {("launch-failed", "refused")},
+    "too_much_shared_memory": {("launch-failed", "refused")},
+    "ignored_fault": {("launch-failed", "device-fault")},
+    "unbalanced_ranges": {
+        ("nvtx-unbalanced", "pop-on-other-thread"),
+        ("nvtx-unbalanced", "left-open"),
+    },
+}
+
+
+@pytest.mark.parametrize("row", truth_of("faults"), ids=lambda row: row["case"])
+def test_fault_is_named_and_its_outcome_is_the_measured_one(row):
+    verdict = report(ROOT / FAULTS / f"{row['case']}.rcj")
+    assert causes(verdict) == FAULT_CAUSES[row["case"]]
+    # Whether a pool gives freed memory back cannot be seen.
+    unseen = ("freed-in-use", "used-after-free") in causes(verdict)
+    assert outcomes(verdict)["kernel"] == ("unknown" if unseen else row["kernel"])

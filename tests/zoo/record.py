@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = Path("examples/recordings")
+FAULTS = Path("tests/zoo/recordings/faults")
 SUITES = {
     "zoo": EXAMPLES,
     "variations": Path("tests/zoo/recordings/variations"),
@@ -32,6 +33,8 @@ def recordings(build: Path) -> Iterator[tuple[list[str], Path]]:
             yield [str(build / "zoo" / suite), row["case"]], folder / f"{row['case']}.rcj"
     for source in sorted((ROOT / "examples").glob("*.cu")):
         yield [str(build / "examples" / source.stem)], EXAMPLES / f"{source.stem}.rcj"
+    for row in truth_of("faults"):
+        yield [str(build / "zoo/faults"), row["case"]], FAULTS / f"{row['case']}.rcj"
     for name in ("api_tour", "filters"):
         yield [str(build / "zoo" / name)], Path(f"tests/zoo/recordings/{name}.rcj")
 
@@ -43,7 +46,7 @@ def record(build: Path, command: list[str], target: Path) -> bool:
         run = subprocess.run(
             [*launcher, "--", *command], capture_output=True, text=True, timeout=60, check=False
         )
-        if run.returncode != 0 or (run.stdout.startswith("ZOO") and " ok " not in run.stdout):
+        if run.returncode != 0 or ("ZOO" in run.stdout and " ok " not in run.stdout):
             print(f"{' '.join(command)} failed:\n{run.stdout}{run.stderr}", file=sys.stderr)
             return False
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -39,9 +39,8 @@ def main() -> int:
     build = parser.parse_args().build
     command = str(build / "bin/replaycheck")
     met = True
-    print(
-        "| Workload | Set | Launches | Estimate (s) | Range (s) | ncu (s) |\n|---|---|---|---|---|---|"
-    )
+    print("| Workload | Set | Launches | Estimate (s) | Range (s) | ncu (s) |")
+    print("|---|---|---|---|---|---|")
     for name, words in workloads(build).items():
         with tempfile.TemporaryDirectory() as folder:
             # The first run fills the caches of files and of compiled kernels.
