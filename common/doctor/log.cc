@@ -112,8 +112,8 @@ constexpr auto kSignatures = std::to_array<Signature>({
                 "702|launch_timeout|launchtimeout|launch timed out",
      .cause = "The display watchdog ended a pass. Instrumented passes take far longer than the "
               "kernel alone.",
-     .fix = "Drop the sections SourceCounters, InstructionStats and MemoryWorkloadAnalysis*, or "
-            "turn the watchdog off."},
+     .fix = "Drop the sections SourceCounters, InstructionStats, MemoryWorkloadAnalysis* and "
+            "*RooflineChart, or turn the watchdog off."},
     {.id = "save-restore-cost",
      .phrases = "backing up device memory",
      .cause = "The backup does not fit on the device, so each launch takes many seconds. It is "

@@ -27,7 +27,7 @@ constexpr Estimate kMeanSlowdown{.low = 0, .likely = 70, .high = 330};
 
 bool Instruments(const std::string& section) {
   return section == "SourceCounters" || section == "InstructionStats" ||
-         section.starts_with("MemoryWorkloadAnalysis");
+         section.starts_with("MemoryWorkloadAnalysis") || section.ends_with("RooflineChart");
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ Effort Effort::Of(const Command& command) {
     return std::ranges::any_of(
         words, [&](const std::string& word) { return word.find(part) != std::string::npos; });
   };
-  const bool instrumented = set == "full" || set == "detailed" ||
+  const bool instrumented = set == "full" || set == "detailed" || set == "roofline" ||
                             std::ranges::any_of(sections, Instruments) || has(metrics, "sass_");
   const bool open_ended =
       has(sections, "regex:") || has(metrics, "regex:") || has(metrics, "group:");

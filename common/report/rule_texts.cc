@@ -150,8 +150,8 @@ constexpr auto kTexts = std::to_array<RuleText>({
      .under_ncu = "The driver then ends the kernel, and ncu reports error 702 or LaunchFailed.",
      .evidence = "Always possible: the kernel's own time, and slowdowns measured on a GPU with no "
                  "watchdog.",
-     .way_out = "Drop the sections SourceCounters, InstructionStats and MemoryWorkloadAnalysis*, "
-                "or give the kernel less work. "
+     .way_out = "Drop the sections SourceCounters, InstructionStats, MemoryWorkloadAnalysis* and "
+                "*RooflineChart, or give the kernel less work. "
                 "Or turn the watchdog off: Option \"Interactive\" \"false\" in xorg.conf, or a "
                 "higher TdrDelay on Windows.",
      .prominent = true},

@@ -65,7 +65,7 @@ def test_triton_job_has_its_libraries_its_flood_and_a_working_compiler(tmp_path)
 
 @needs_ncu
 def test_no_pass_is_slow_without_the_sections_that_the_watchdog_rule_drops():
-    rest = "regex:^(Compute|Launch|Numa|Occ|Sched|SpeedOfLight|Warp|Work|PmSampling$)"
+    rest = "regex:^(Compute|Launch|Numa|Occ|Sched|SpeedOfLight$|Warp|Work|PmSampling$)"
     result = run(
         "ncu", *KEEP_CLOCKS, "--section", rest, BUILD / "benchmarks/replay_cost", "tracing"
     )

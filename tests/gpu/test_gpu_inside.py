@@ -97,12 +97,19 @@ def test_report_of_ncu_is_unchanged(case, mode):
 
 
 @pytest.mark.skipif(not shutil.which("nsys"), reason="there is no nsys")
-def test_hazard_is_found_under_nsys():
-    nsys = ["nsys", "profile", "--trace", "cuda", "--sample", "none", "--export", "json"]
-    result = run(COMMAND, "--", *nsys, "-o", "trace", ZOO, "consumer_first")
-    assert "ZOO consumer_first ok" in result.stdout, result.stdout + result.stderr
-    assert rules()[0] == "waits-for-later-work"
-    assert "wait_flag" in Path("trace.json").read_text()
+def test_hazard_is_found_under_nsys_and_its_trace_is_kept():
+    def trace(name, *launcher):
+        nsys = ["nsys", "profile", "--trace", "cuda", "--sample", "none", "--export", "sqlite"]
+        result = run(*launcher, *nsys, "-o", name, ZOO, "consumer_first")
+        print(result.stdout, result.stderr)
+        assert "ZOO consumer_first ok" in result.stdout
+        return {path.suffix: b"wait_flag" in path.read_bytes() for path in Path().glob(f"{name}.*")}
+
+    alone = trace("alone")
+    print(alone)
+    assert alone
+    assert trace("checked", COMMAND, "--") == alone
+    assert rules() == ["waits-for-later-work"]
 
 
 @needs_torch

@@ -143,7 +143,7 @@ def test_long_kernel_under_a_watchdog():
     assert finding["message"].startswith("With --set full, one pass of runs_timer")
     assert all("note" not in cost for cost in verdict["cost"])
     assert "Drop the sections SourceCounters" in run(COMMAND, "report", "v.rcj").stdout
-    for options in ("--set full", "--section SourceCounters"):
+    for options in ("--set full", "--set roofline", "--section SourceCounters"):
         assert causes(with_options(options)) == {("watchdog-timeout", None)}
     for options in ("--set basic", "--section SpeedOfLight"):
         assert causes(with_options(options)) == set()
