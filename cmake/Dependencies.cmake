@@ -39,9 +39,11 @@ endif()
 
 # For the machine code in a fat binary. conda's archives are position-independent; others may not be.
 add_library(replaycheck_unpackers INTERFACE)
-if(EXISTS "${REPLAYCHECK_ENV}/lib/libzstd.a")
-  target_include_directories(replaycheck_unpackers SYSTEM INTERFACE "${REPLAYCHECK_ENV}/include")
-  target_link_libraries(replaycheck_unpackers INTERFACE "${REPLAYCHECK_ENV}/lib/libzstd.a" "${REPLAYCHECK_ENV}/lib/liblz4.a")
+find_library(zstd_archive libzstd.a NO_CACHE)
+get_filename_component(prefix "${zstd_archive}/../.." ABSOLUTE)
+if(EXISTS "${prefix}/conda-meta" AND EXISTS "${prefix}/lib/liblz4.a")
+  target_include_directories(replaycheck_unpackers SYSTEM INTERFACE "${prefix}/include")
+  target_link_libraries(replaycheck_unpackers INTERFACE "${zstd_archive}" "${prefix}/lib/liblz4.a")
 else()
   # Only the few files that unpack are built, so the projects' own CMake files are passed over.
   replaycheck_declare(zstd facebook/zstd v1.5.7 SOURCE_SUBDIR lib)

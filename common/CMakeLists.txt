@@ -26,6 +26,7 @@ add_library(replaycheck_common STATIC
   model/nvtx.cc
   model/order.cc
   model/pairs.cc
+  model/peers.cc
   model/release.cc
   model/stuck_calls.cc
   model/waits.cc
@@ -40,6 +41,7 @@ add_library(replaycheck_common STATIC
   ncu/range_calls.cc
   ncu/results.cc
   ncu/selector.cc
+  options/job.cc
   options/options.cc
   options/paths.cc
   options/ranges.cc
@@ -53,14 +55,22 @@ add_library(replaycheck_common STATIC
   platform/text_posix.cc
   report/advice.cc
   report/doctor.cc
+  report/document.cc
   report/escape.cc
+  report/html.cc
+  report/job_text.cc
   report/json.cc
   report/kernel_table.cc
+  report/merge.cc
   report/plan_text.cc
   report/profile.cc
   report/rule_texts.cc
+  report/sarif.cc
   report/sentences.cc
+  report/suppressions.cc
   report/text.cc
+  report/timeline.cc
+  report/trace.cc
   rules/blocked_stream.cc
   rules/cupti_conflict.cc
   rules/event_misuse.cc
@@ -80,14 +90,16 @@ add_library(replaycheck_common STATIC
   rules/waits_for_host_thread.cc
   rules/waits_for_later_work.cc
   rules/waits_for_launcher.cc
+  rules/waits_for_peer.cc
   verdict/analyser.cc
   verdict/check.cc
   verdict/costs.cc
+  verdict/job_plan.cc
   verdict/plan.cc
   verdict/profile.cc
   verdict/survey.cc)
 target_link_libraries(replaycheck_common
   PUBLIC replaycheck_settings absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set
          absl::function_ref absl::inlined_vector absl::node_hash_map absl::statusor absl::str_format
-         absl::strings Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE nlohmann_json::nlohmann_json replaycheck_backtrace replaycheck_unpackers)
+         absl::strings Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
+  PRIVATE replaycheck_backtrace replaycheck_unpackers)

@@ -30,6 +30,16 @@ void Allocations::Remove(const Freed& freed) {
   if (journalled_) journal_.Append(freed);
 }
 
+void Allocations::Share(Address address, uint64_t share) {
+  const std::unique_lock lock(mutex_);
+  const Allocated* found = memory_.Find(address);
+  if (found == nullptr || found->share == share) return;
+  Allocated allocation = *found;
+  allocation.share = share;
+  memory_.On(allocation);
+  if (journalled_) journal_.Append(allocation);
+}
+
 void Allocations::RemoveRange(Address address, uint64_t size) {
   for (uint64_t done = 0; done < size;) {
     const uint64_t length = Clamp(address + done, size - done);
@@ -96,19 +106,23 @@ __attribute__((no_sanitize("thread"))) bool Allocations::ReadOnHost(Address addr
   return true;
 }
 
-void Allocations::SetHandleKind(uint64_t handle, MemoryKind kind) {
+void Allocations::NewHandle(uint64_t handle, MemoryKind kind) {
   const std::unique_lock lock(mutex_);
-  if (kind == MemoryKind::kVirtual) {
-    handles_.erase(handle);
-  } else {
-    handles_[handle] = kind;
-  }
+  handles_[handle] = {.kind = kind};
 }
 
-MemoryKind Allocations::HandleKind(uint64_t handle) const {
-  const std::shared_lock lock(mutex_);
-  const auto found = handles_.find(handle);
-  return found == handles_.end() ? MemoryKind::kVirtual : found->second;
+Allocations::Handle Allocations::MapHandle(uint64_t handle, Address address) {
+  const std::unique_lock lock(mutex_);
+  handles_[handle].address = address;
+  return handles_[handle];
+}
+
+void Allocations::ExportHandle(uint64_t handle) {
+  std::unique_lock lock(mutex_);
+  handles_[handle].exported = true;
+  const Address address = handles_[handle].address;
+  lock.unlock();
+  Share(address, kUnnamedShare);
 }
 
 }  // namespace replaycheck::inject

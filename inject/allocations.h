@@ -26,6 +26,8 @@ class Allocations {
 
   void Add(const Allocated& allocation, CUcontext context);
   void Remove(const Freed& freed);
+  // Other processes can use the allocation that holds `address` from now on.
+  void Share(Address address, uint64_t share);
   // Removes what lies in a range, which one cuMemUnmap can span.
   void RemoveRange(Address address, uint64_t size);
   void RemoveAll(CUcontext context);
@@ -40,8 +42,15 @@ class Allocations {
   bool ReadOnHost(Address address, std::span<char> into) const;
 
   // A handle of virtual memory says what its mappings are.
-  void SetHandleKind(uint64_t handle, MemoryKind kind);
-  MemoryKind HandleKind(uint64_t handle) const;
+  struct Handle {
+    MemoryKind kind = MemoryKind::kVirtual;
+    bool exported = false;
+    // Of its latest mapping.
+    Address address = 0;
+  };
+  void NewHandle(uint64_t handle, MemoryKind kind);
+  Handle MapHandle(uint64_t handle, Address address);
+  void ExportHandle(uint64_t handle);
 
  private:
   journal::Writer& journal_;
@@ -49,7 +58,7 @@ class Allocations {
   mutable std::shared_mutex mutex_;
   model::Memory memory_;
   absl::flat_hash_map<Address, CUcontext> owners_;
-  absl::flat_hash_map<uint64_t, MemoryKind> handles_;
+  absl::flat_hash_map<uint64_t, Handle> handles_;
 };
 
 }  // namespace replaycheck::inject

@@ -7,7 +7,9 @@
 
 #include <cstdint>
 
+#include "common/platform/process.h"
 #include "inject/recorder.h"
+#include "inject/surroundings.h"
 #include "inject/transfers.h"
 
 namespace replaycheck::inject::handlers {
@@ -280,25 +282,57 @@ void Allocating(Recorder& recorder, const Call& call) {
   recorder.Allocate(call, address, size, kKind);
 }
 
+// The same in every process, and never zero.
+inline uint64_t ShareNamed(std::string_view name) {
+  return std::hash<std::string_view>()(name) | 2U;
+}
+
+inline uint64_t ShareNamed(const CUipcMemHandle& handle) {
+  return ShareNamed({handle.reserved, sizeof handle.reserved});
+}
+
 inline void Registered(Recorder& recorder, const Call& call) {
   const auto& p = call.As<cuMemHostRegister_v2_params>();
-  if (call.ok()) recorder.Allocate(call, AddressOf(p.p), p.bytesize, MemoryKind::kRegistered);
+  if (!call.ok()) return;
+  recorder.Allocate(call, AddressOf(p.p), p.bytesize, MemoryKind::kRegistered);
+  if (const std::optional<std::string> mapping = platform::SharedMappingAt(AddressOf(p.p)))
+    recorder.allocations.Share(AddressOf(p.p), ShareNamed(*mapping));
 }
 
-inline void HandleCreated(Recorder& recorder, const Call& call) {
-  if (call.ok())
-    recorder.allocations.SetHandleKind(*call.As<cuMemCreate_params>().handle, MemoryKind::kVirtual);
+inline void Exported(Recorder& recorder, const Call& call) {
+  const auto& p = call.As<cuIpcGetMemHandle_params>();
+  if (call.ok()) recorder.allocations.Share(p.dptr, ShareNamed(*p.pHandle));
 }
 
-inline void HandleImported(Recorder& recorder, const Call& call) {
+inline void ExportedFromPool(Recorder& recorder, const Call& call) {
   if (call.ok())
-    recorder.allocations.SetHandleKind(*call.As<cuMemImportFromShareableHandle_params>().handle,
-                                       MemoryKind::kIpc);
+    recorder.allocations.Share(call.As<cuMemPoolExportPointer_params>().ptr, kUnnamedShare);
+}
+
+inline void Imported(Recorder& recorder, const Call& call) {
+  using Params = cuIpcOpenMemHandle_v2_params;
+  Allocating<Params, &Params::pdptr, MemoryKind::kIpc>(recorder, call);
+  const Params& p = call.As<Params>();
+  // The driver's hooks do not pass on a handle that is given by value.
+  if (call.ok() && !Surround().hooks) recorder.allocations.Share(*p.pdptr, ShareNamed(p.handle));
+}
+
+template <class P, auto kHandle, MemoryKind kKind>
+void HandleMade(Recorder& recorder, const Call& call) {
+  if (call.ok()) recorder.allocations.NewHandle(*(call.As<P>().*kHandle), kKind);
+}
+
+inline void HandleExported(Recorder& recorder, const Call& call) {
+  if (call.ok())
+    recorder.allocations.ExportHandle(call.As<cuMemExportToShareableHandle_params>().handle);
 }
 
 inline void Mapped(Recorder& recorder, const Call& call) {
   const auto& p = call.As<cuMemMap_params>();
-  if (call.ok()) recorder.Allocate(call, p.ptr, p.size, recorder.allocations.HandleKind(p.handle));
+  if (!call.ok()) return;
+  const Allocations::Handle handle = recorder.allocations.MapHandle(p.handle, p.ptr);
+  recorder.Allocate(call, p.ptr, p.size, handle.kind);
+  if (handle.exported) recorder.allocations.Share(p.ptr, kUnnamedShare);
 }
 
 inline void Unmapping(Recorder& recorder, const Call& call) {

@@ -398,11 +398,13 @@ void Recorder::EndSync(CUresult result) {
 }
 
 void Recorder::Allocate(const Call& call, Address address, uint64_t size, MemoryKind kind) {
-  allocations.Add({.address = address,
-                   .size = size,
-                   .kind = kind,
-                   .site = SiteWithin(allocation_sites_, kSitesOfAllocations)},
-                  call.context);
+  allocations.Add(
+      {.address = address,
+       .size = size,
+       .kind = kind,
+       .site = SiteWithin(allocation_sites_, kSitesOfAllocations),
+       .context = call.context == nullptr ? ContextId{} : streams.ContextOf(call.context).id},
+      call.context);
 }
 
 SiteId Recorder::OrderingSite() { return SiteWithin(ordering_sites_, kSitesOfOtherWork); }

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/journal/control.h"
 #include "common/journal/writer.h"
+#include "common/options/job.h"
 #include "common/options/options.h"
 #include "common/options/paths.h"
 #include "common/platform/process.h"
@@ -184,6 +185,10 @@ void Session::Start() {
                               .source = Surround().hooks ? Source::kDriver : Source::kCupti,
                               .inside_ncu = Surround().inside_ncu,
                               .began = Surround().began});
+  if (std::optional<JobSeen> job = JobFromEnvironment()) {
+    job->launcher = LauncherOf(*job, platform::CommandLine());
+    journal_->Append(*job);
+  }
   inventory_.emplace(*journal_).Update();
   follower_.emplace(*journal_, sites_).Start();
 

@@ -1,8 +1,24 @@
 add_executable(replaycheck
-  check.cc doctor.cc explain.cc injection.cc injection_dir.cc journals.cc kernels.cc launch.cc
-  main.cc ncu_command.cc profile.cc report.cc run.cc sample.cc steps.cc watchdog.cc window.cc)
-target_link_libraries(replaycheck PRIVATE replaycheck_common replaycheck_cuda CLI11::CLI11
-                      nlohmann_json::nlohmann_json)
+  check.cc
+  doctor.cc
+  explain.cc
+  injection.cc
+  injection_dir.cc
+  journals.cc
+  kernels.cc
+  launch.cc
+  main.cc
+  ncu_command.cc
+  policy.cc
+  profile.cc
+  report.cc
+  results.cc
+  run.cc
+  sample.cc
+  steps.cc
+  watchdog.cc
+  window.cc)
+target_link_libraries(replaycheck PRIVATE replaycheck_common replaycheck_cuda CLI11::CLI11)
 # The parser is most of the compile time, and none of the run time.
 target_compile_options(replaycheck PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(replaycheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -13,6 +13,8 @@
 #include "tools/commands.h"
 #include "tools/launch.h"
 #include "tools/ncu_command.h"
+#include "tools/policy.h"
+#include "tools/results.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -23,7 +25,8 @@ void ChooseOutput(const std::string& pattern, uint32_t run) {
     platform::SetVariable("REPLAYCHECK_OUTPUT", WithProcessId(pattern, run));
 }
 
-int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Time> timeout) {
+int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Time> timeout,
+          Policy& policy) {
   if (words.empty() || !std::filesystem::path(words[0]).filename().string().starts_with("ncu")) {
     return Refuse("usage: replaycheck check [options] ncu [NCU OPTION...] PROGRAM [ARGUMENT...]");
   }
@@ -58,9 +61,12 @@ int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Ti
     return kExitInconclusive;
   }
   AddNcuFailures(*request, *verdicts);
-  for (const Verdict& verdict : *verdicts)
-    report::Publish(verdict, verdict_beside[verdict.journal], /*quiet=*/true);
-  return Show(*verdicts, "text");
+  Results results;
+  for (Verdict& verdict : *verdicts) results.Add(std::move(verdict));
+  const int status = Show(results, "text", policy);
+  for (size_t i = 0; i < results.documents.size(); ++i)
+    Rewrite(verdict_beside[results.journals[i]], results.documents[i]);
+  return status;
 }
 
 }  // namespace
@@ -74,7 +80,10 @@ void AddCheck(CLI::App& app, const std::vector<std::string>& words, int& status)
   command->add_option("--runs", *runs, "Run it this often, to see whether its launches differ")
       ->check(CLI::Range(1, 100));
   command->footer(kStatusHelp);
-  command->callback([&words, &status, runs, timeout] { status = Check(words, *runs, *timeout); });
+  const auto policy = AddPolicyOptions(*command);
+  command->callback([&words, &status, runs, timeout, policy] {
+    status = Check(words, *runs, *timeout, *policy);
+  });
 }
 
 }  // namespace replaycheck::tools

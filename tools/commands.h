@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "common/report/json.h"
 #include "common/report/text.h"
 #include "common/verdict/verdict.h"
 
@@ -25,8 +26,12 @@ inline int Refuse(const std::string& message) {
 }
 inline int Refuse(const absl::Status& status) { return Refuse(std::string(status.message())); }
 
+struct Policy;
+struct Results;
 // Prints them, and returns the exit status that they make.
-int Show(const std::vector<Verdict>& verdicts, const std::string& format);
+int Show(Results& results, const std::string& format, Policy& policy);
+// Replaces a verdict's file, or says why it cannot.
+void Rewrite(const std::string& path, const report::Document& document);
 
 // `program` is what follows the options; the parser never sees it.
 void AddRun(CLI::App& app, const std::vector<std::string>& program, int& status);

@@ -7,11 +7,9 @@
 #include "common/report/text.h"
 
 namespace replaycheck::tools {
-namespace {
 
 namespace fs = std::filesystem;
 
-// A folder stands for the journals in it, and a verdict for the journal beside it.
 std::vector<std::string> JournalsAt(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) {
@@ -20,13 +18,17 @@ std::vector<std::string> JournalsAt(const std::string& path) {
   }
   std::vector<std::string> journals;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
-    if (entry.path().extension() == ".rcj") journals.push_back(entry.path().string());
+    const std::string name = entry.path().string();
+    if (name.ends_with(".rcj")) journals.push_back(name);
+    // Its journal is in the folder that the variable names.
+    if (const std::string journal = JournalPath(name);
+        name.ends_with(".json") && fs::exists(journal, error) &&
+        !fs::equivalent(fs::path(journal).parent_path(), path, error))
+      journals.push_back(journal);
   }
   std::ranges::sort(journals);
   return journals;
 }
-
-}  // namespace
 
 Journals FindJournals(const std::vector<std::string>& paths) {
   Journals journals;

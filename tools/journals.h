@@ -14,6 +14,8 @@ struct Journals {
   bool complete = true;
 };
 
+// A folder stands for the journals in it, and a verdict for its journal.
+std::vector<std::string> JournalsAt(const std::string& path);
 Journals FindJournals(const std::vector<std::string>& paths);
 
 }  // namespace replaycheck::tools

@@ -6,11 +6,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/journal/control.h"
+#include "common/options/job.h"
 #include "common/options/options.h"
 #include "common/options/paths.h"
 #include "common/platform/child.h"
 #include "common/platform/files.h"
 #include "common/platform/process.h"
+#include "common/report/escape.h"
 #include "common/report/json.h"
 #include "common/report/sentences.h"
 #include "common/report/text.h"
@@ -50,7 +52,8 @@ void PublishNothingSeen(const std::vector<std::string>& program, const platform:
                          .command = program,
                          .pid = child.pid,
                          .probe = options.probe});
-  model.Apply(RunEnded{});
+  if (const std::optional<JobSeen> job = JobFromEnvironment()) model.Apply(*job);
+  model.Apply(RunEnded{platform::WallClock()});
   report::Publish(Judge(model, {"no kernel was seen, as the program never started CUDA"}),
                   ExpandOutput(options.output, child.pid).value_or(options.output), options.quiet);
 }
@@ -117,6 +120,10 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
                      "; a process that is killed will leave a journal but no verdict"));
   }
 
+  // A variable has a smaller limit than all the arguments together.
+  constexpr size_t kLongestCommand = 16384;
+  if (const std::string command = report::ForShell(program); command.size() < kLongestCommand)
+    platform::SetVariable(kCommandVariable, command);
   platform::SetVariable(kBeganVariable, std::to_string(platform::WallClock()));
   const auto start = std::chrono::steady_clock::now();
   bool timed_out = false;

@@ -79,6 +79,7 @@ std::optional<RecordedRun> Record(const std::vector<std::string>& program, const
       "REPLAYCHECK_OUTPUT",
       absl::StrReplaceAll(std::filesystem::absolute(folder).string(), {{"%", "%%"}}) + "/");
   platform::SetVariable("REPLAYCHECK_QUIET", "1");
+  platform::UnsetVariable(kJournalFolderVariable);
   const Launched launched = Launch(program, timeout);
   if (!launched.pid || launched.interrupted) return std::nullopt;
   if (launched.status != 0)
@@ -203,8 +204,8 @@ int ProfileProgram(const std::vector<std::string>& words, const ProfileOptions& 
 // ncu has short options and an output of its own, and a window has no place in a second run.
 bool ServesTheCheck(const OptionSpec& spec) {
   const std::string_view flag = spec.flag;
-  return flag.starts_with("--") && flag != "--start" && flag != "--stop" &&
-         flag != "--end-after-window";
+  return flag.starts_with("--") && flag != "--journal-dir" && flag != "--start" &&
+         flag != "--stop" && flag != "--end-after-window";
 }
 
 }  // namespace

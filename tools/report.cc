@@ -6,12 +6,15 @@
 #include "absl/strings/str_cat.h"
 #include "common/platform/files.h"
 #include "common/report/escape.h"
-#include "common/report/json.h"
-#include "common/report/text.h"
-#include "common/verdict/analyser.h"
+#include "common/report/html.h"
+#include "common/report/job_text.h"
+#include "common/report/sarif.h"
+#include "common/report/trace.h"
 #include "common/verdict/check.h"
 #include "tools/commands.h"
 #include "tools/journals.h"
+#include "tools/policy.h"
+#include "tools/results.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -22,51 +25,71 @@ struct Request {
   std::optional<std::string> ncu;
 };
 
-int ReportCommand(const std::vector<std::string>& journals, const Request& request) {
+void Print(std::string_view text) { platform::Write(platform::Output::kStandard, text); }
+
+int ReportCommand(const Request& request, Policy& policy) {
+  const auto [journals, complete] = FindJournals(request.paths);
+  if (!complete) return kExitUsage;
   absl::StatusOr<std::vector<std::string>> words = ncu::SplitWords(*request.ncu);
   if (words.ok() && !words->empty() && words->front() == "ncu") words->erase(words->begin());
   const absl::StatusOr<ncu::Command> command =
       words.ok() ? ncu::Command::Parse(*words) : words.status();
-  const absl::StatusOr<std::vector<Verdict>> verdicts =
+  absl::StatusOr<std::vector<Verdict>> verdicts =
       command.ok() ? JudgeCommand({.command = *command}, {{.journals = journals}})
                    : command.status();
-  if (verdicts.ok()) return Show(*verdicts, request.format);
-  return Refuse(absl::StrCat("--ncu: ", verdicts.status().message()));
+  if (!verdicts.ok()) return Refuse(absl::StrCat("--ncu: ", verdicts.status().message()));
+  Results results;
+  for (Verdict& verdict : *verdicts) results.Add(std::move(verdict));
+  return Show(results, request.format, policy);
 }
 
-int Report(const Request& request) {
-  auto [journals, complete] = FindJournals(request.paths);
-  if (request.ncu) return complete ? ReportCommand(journals, request) : kExitUsage;
-  std::vector<Verdict> verdicts;
-  for (const std::string& journal : journals) {
-    absl::StatusOr<Verdict> verdict = JudgeJournal(journal);
-    if (verdict.ok()) {
-      verdicts.push_back(std::move(*verdict));
-    } else {
-      Refuse(verdict.status());
-      complete = false;
+int Report(const Request& request, Policy& policy) {
+  if (request.ncu) return ReportCommand(request, policy);
+  Results results = ReadResults(request.paths);
+  if (results.documents.empty()) return kExitUsage;
+  const int status = Show(results, request.format, policy);
+  return results.complete ? status : kExitUsage;
+}
+
+void PrintText(Results& results) {
+  for (size_t i = 0; i < results.documents.size(); ++i) {
+    std::optional<Verdict>& verdict = results.verdicts[i];
+    if (!verdict) {
+      Print(report::JobText(results.documents[i], /*in_full=*/true));
+      continue;
     }
+    if (results.documents.size() > 1)
+      Print(absl::StrCat(i == 0 ? "" : "\n", "==> ", report::ForTerminal(verdict->journal), "\n"));
+    for (size_t at = 0; at < verdict->findings.size(); ++at)
+      verdict->findings[at].suppressed =
+          results.documents[i].at("findings").at(at).value("suppressed", false);
+    Print(report::FullText(*verdict, report::WantsColour(platform::Output::kStandard)));
   }
-  const int status = Show(verdicts, request.format);
-  return complete ? status : kExitUsage;
 }
 
 }  // namespace
 
-int Show(const std::vector<Verdict>& verdicts, const std::string& format) {
-  constexpr platform::Output kOut = platform::Output::kStandard;
-  for (const Verdict& verdict : verdicts) {
-    if (format == "text" && verdicts.size() > 1) {
-      platform::Write(kOut, absl::StrCat(&verdict == verdicts.data() ? "" : "\n", "==> ",
-                                         report::ForTerminal(verdict.journal), "\n"));
-    }
-    platform::Write(kOut, format == "json" ? report::Json(verdict)
-                                           : report::FullText(verdict, report::WantsColour(kOut)));
+int Show(Results& results, const std::string& format, Policy& policy) {
+  for (report::Document& document : results.documents) {
+    policy.suppressions.Apply(document);
+    if (format == "json") Print(report::Dump(document));
   }
-  if (std::ranges::count(verdicts, Answer::kUnsafe, &Verdict::answer) != 0) return kExitUnsafe;
-  return std::ranges::count(verdicts, Answer::kInconclusive, &Verdict::answer) != 0
-             ? kExitInconclusive
-             : kExitSafe;
+  if (format == "text") PrintText(results);
+  if (format == "html") Print(report::Html(results.documents));
+  if (format == "sarif") Print(report::Sarif(results.documents));
+  if (format == "trace") {
+    if (results.journals.empty())
+      return Refuse("a trace needs the journals, and only verdicts are here");
+    if (const absl::Status status = report::WriteTrace(results.journals, Print); !status.ok())
+      return Refuse(status);
+  }
+  platform::Write(platform::Output::kError, policy.suppressions.Text());
+  return policy.StatusOf(results.documents);
+}
+
+void Rewrite(const std::string& path, const report::Document& document) {
+  if (const absl::Status status = platform::ReplaceFile(path, report::Dump(document)); !status.ok())
+    report::Complain(absl::StrCat("cannot write the verdict to ", path, ": ", status.message()));
 }
 
 void AddReport(CLI::App& app, int& status) {
@@ -74,12 +97,13 @@ void AddReport(CLI::App& app, int& status) {
   const auto request = std::make_shared<Request>();
   command->add_option("PATH", request->paths, kPathHelp)->required();
   command->add_option("--format", request->format, "How to print it")
-      ->check(CLI::IsMember({"text", "json"}))
+      ->check(CLI::IsMember({"text", "json", "html", "sarif", "trace"}))
       ->capture_default_str();
   command->add_option("--ncu", request->ncu, "Judge ncu with these options, given as one word")
       ->type_name("OPTIONS");
   command->footer(kStatusHelp);
-  command->callback([request, &status] { status = Report(*request); });
+  const auto policy = AddPolicyOptions(*command);
+  command->callback([request, policy, &status] { status = Report(*request, *policy); });
 }
 
 }  // namespace replaycheck::tools

@@ -72,7 +72,7 @@ std::string CommandLine(const StepResult& prepared, const StepSettings& settings
     words.insert(words.end(),
                  {absl::StrCat(kSourceVariable, "=driver"), "LD_PRELOAD=" + settings.library});
   if (!words.empty()) words.insert(words.begin(), "env");
-  std::ranges::move(prepared.step.command.Argv(), std::back_inserter(words));
+  std::ranges::move(prepared.step.Argv(), std::back_inserter(words));
   return report::ForShell(words);
 }
 
@@ -97,10 +97,9 @@ bool CarryOut(StepResult& result, const StepSettings& settings) {
   const absl::StatusOr<platform::ChildResult> child =
       [&]() -> absl::StatusOr<platform::ChildResult> {
     const InjectionScope scope;
-    const absl::Status status =
-        settings.installed.Has("preload-library") ? index.status() : Preload();
+    absl::Status status = settings.installed.Has("preload-library") ? index.status() : Preload();
     if (!status.ok()) return status;
-    return platform::RunChild(result.step.command.Argv(), {.should_end = should_end});
+    return platform::RunChild(result.step.Argv(), {.should_end = should_end});
   }();
   if (!child.ok()) {
     result.status = Refuse(

@@ -21,11 +21,14 @@ void Model::On(const EvidenceLost& event) {
 
 void Model::On(const StreamSeen& event) {
   ++totals_.streams;
+  peers_.On(event);
   order_.On(event);
 }
 
 void Model::On(const Allocated& event) {
-  ++totals_.allocations;
+  // It comes again when it is shared.
+  if (event.share == 0 || memory_.Find(event.address) == nullptr) ++totals_.allocations;
+  peers_.On(event);
   memory_.On(event);
 }
 
@@ -124,6 +127,7 @@ void Model::On(const WorkIssued& event) {
   accesses_.Add(work);
   if (run_.start.inside_ncu) stuck_calls_.Add(work);
   NoteUseAfterFree(*work);
+  peers_.Add(*work);
   if (IsLaunch(action.kind)) {
     progress_.Launched(work);
     usage_.Launched(event, timing_, work->profiled);

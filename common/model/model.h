@@ -19,6 +19,7 @@
 #include "common/model/nvtx.h"
 #include "common/model/order.h"
 #include "common/model/pairs.h"
+#include "common/model/peers.h"
 #include "common/model/progress.h"
 #include "common/model/stuck_calls.h"
 #include "common/model/usage.h"
@@ -73,6 +74,7 @@ struct Run {
   std::optional<CuptiUsed> own_cupti;
   std::vector<LibrarySeen> libraries;
   std::vector<CheckFailed> failed_checks;
+  std::optional<JobSeen> job;
 
   bool Windowed() const { return start.awaits_window || closed; }
 };
@@ -100,6 +102,7 @@ class Model {
   const Neighbours& neighbours() const { return neighbours_; }
   const Faults& faults() const { return faults_; }
   const Usage& usage() const { return usage_; }
+  const Peers& peers() const { return peers_; }
   // Launches since any work whose verdict could depend on when it ran.
   uint64_t launches_without_need_of_times() const {
     return totals_.launches - std::min(totals_.launches, times_needed_at_);
@@ -114,10 +117,16 @@ class Model {
   }
   void On(const RunEnded& event) { run_.ended = event.time; }
   void On(const Versions& event) { run_.versions = event; }
-  void On(const ContextSeen& event) { run_.contexts.push_back(event); }
+  void On(const ContextSeen& event) {
+    run_.contexts.push_back(event);
+    peers_.On(event);
+  }
   void On(const EvidenceLost& event);
   void On(const StreamSeen& event);
-  void On(const KernelSeen& event) { kernels_[event.id].seen = event; }
+  void On(const KernelSeen& event) {
+    kernels_[event.id].seen = event;
+    peers_.On(event);
+  }
   void On(const Allocated& event);
   void On(const Freed& event);
   void On(const WorkIssued& event);
@@ -168,6 +177,11 @@ class Model {
   void On(const LibrarySeen& event) { run_.libraries.push_back(event); }
   void On(const CheckFailed& event) { run_.failed_checks.push_back(event); }
 
+  void On(const JobSeen& event) {
+    run_.job = event;
+    peers_.On(event);
+  }
+
   void NoteProfiled(Work& work);
   void NoteUseAfterFree(const Work& work);
   // Returns whether the error is one that ends the context.
@@ -197,6 +211,7 @@ class Model {
   Waits waits_{order_, memory_, accesses_, pairs_};
   StuckCalls stuck_calls_{memory_};
   Neighbours neighbours_;
+  Peers peers_{memory_};
   absl::flat_hash_map<GraphId, Graph> graphs_;
   std::map<StreamId, uint64_t> graph_edges_;
   std::map<std::tuple<GapReason, KernelId, bool>, Unjudged> unjudged_;

@@ -136,8 +136,8 @@ class Explainer {
   }
 
   bool PollsPeer() const {
-    return std::ranges::any_of(stall_.polled,
-                               [](const Place& p) { return p.kind() == MemoryKind::kIpc; });
+    return std::ranges::any_of(
+        stall_.polled, [](const Place& p) { return p.allocation && p.allocation->Shared(); });
   }
 
   bool FollowsHold(Time time) const {

@@ -47,7 +47,10 @@ Party Work::As(Role role) const {
           .thread = thread,
           .site = site,
           .in_graph = in_graph,
-          .range = nvtx ? nvtx->name.name : ""};
+          .range = nvtx ? nvtx->name.name : "",
+          .called = called,
+          .started = ran ? ran->start : 0,
+          .ended = ran ? ran->end : 0};
 }
 
 Work Work::Node(const Work& node) const {

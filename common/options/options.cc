@@ -1,6 +1,7 @@
 #include "common/options/options.h"
 
 #include <array>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -58,6 +59,13 @@ absl::Status SetSource(const std::string& text, Options& options) {
   return source.status();
 }
 
+// JournalPath reads the variable, in programs that may change their folder.
+absl::Status CheckJournalFolder(const std::string& text, Options& /*options*/) {
+  return std::filesystem::path(text).is_absolute()
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError("it must be an absolute path");
+}
+
 constexpr auto kSpecs = std::to_array<OptionSpec>({
     {.flag = "-o,--output",
      .variable = "REPLAYCHECK_OUTPUT",
@@ -65,6 +73,11 @@ constexpr auto kSpecs = std::to_array<OptionSpec>({
      .help = "The verdict's file or folder; %p is the process id, %h the host and %q{VAR} a "
              "variable. Default: replaycheck-%p.json",
      .parse = ParseOutput},
+    {.flag = "--journal-dir",
+     .variable = kJournalFolderVariable,
+     .argument = "FOLDER",
+     .help = "Where journals go, such as a disk of the node. Default: beside the verdict",
+     .parse = CheckJournalFolder},
     {.flag = "--no-probe",
      .variable = "REPLAYCHECK_PROBE",
      .switched = "0",

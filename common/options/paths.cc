@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
+#include "common/options/job.h"
 #include "common/platform/process.h"
 
 namespace replaycheck {
@@ -18,6 +19,8 @@ std::string Stem(std::string_view path) {
 
 absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid) {
   std::string path;
+  bool by_process = false;
+  bool by_variable = false;
   while (!pattern.empty()) {
     size_t length = 2;
     if (pattern.front() != '%') {
@@ -27,6 +30,7 @@ absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid)
       path += '%';
     } else if (pattern.starts_with("%p")) {
       path += std::to_string(pid);
+      by_process = true;
     } else if (pattern.starts_with("%h")) {
       path += platform::HostName();
     } else if (pattern.starts_with("%q{") && pattern.find('}') != std::string_view::npos) {
@@ -35,6 +39,7 @@ absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid)
       const std::optional<std::string> value = platform::GetVariable(name);
       if (!value) return absl::NotFoundError(absl::StrCat("the variable ", name, " is not set"));
       path += *value;
+      by_variable = true;
     } else {
       return absl::InvalidArgumentError("a % must start %p, %h, %q{VARIABLE} or %%");
     }
@@ -43,12 +48,24 @@ absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid)
   std::error_code error;
   if (path.ends_with('/') || std::filesystem::is_directory(path, error)) {
     path = (std::filesystem::path(path) / absl::StrCat("replaycheck-", pid, ".json")).string();
+    by_process = true;
+    by_variable = false;
   }
+  // Process ids repeat between hosts, and locks may not work on a shared folder.
+  if (const std::optional<JobSeen> job = JobFromEnvironment();
+      job && job->rank != 0 && !by_variable && !(by_process && job->one_host))
+    path = absl::StrCat(Stem(path), "-rank", job->rank, ".json");
   const std::filesystem::path absolute = std::filesystem::absolute(path, error);
   return error ? path : absolute.string();
 }
 
-std::string JournalPath(std::string_view verdict_path) { return Stem(verdict_path) + ".rcj"; }
+std::string JournalPath(std::string_view verdict_path) {
+  const std::filesystem::path beside = Stem(verdict_path) + ".rcj";
+  const std::optional<std::string> folder = platform::GetVariable(kJournalFolderVariable);
+  return (folder && std::filesystem::path(*folder).is_absolute() ? *folder / beside.filename()
+                                                                 : beside)
+      .string();
+}
 
 std::string WithProcessId(std::string_view verdict_path, uint32_t pid) {
   return absl::StrCat(Stem(verdict_path), "-", pid, ".json");

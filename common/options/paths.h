@@ -16,11 +16,13 @@ inline constexpr const char* kIndexVariable = "REPLAYCHECK_INDEX";
 // When the command started the program, which can be long before CUDA starts.
 inline constexpr const char* kBeganVariable = "REPLAYCHECK_BEGAN";
 
+inline constexpr const char* kJournalFolderVariable = "REPLAYCHECK_JOURNAL_DIR";
+
 // Replaces %p, %h, %q{VARIABLE} and %%, and makes the path absolute, as the program may change
-// its folder.
+// its folder. A rank adds its number where the path could be another rank's too.
 absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid);
 
-// The journal that lies beside a verdict.
+// Beside the verdict, unless the variable above names another folder.
 std::string JournalPath(std::string_view verdict_path);
 
 // A path for a second process that was given the same one.

@@ -35,6 +35,9 @@ std::vector<uint32_t> ProgramThreads();
 // Copies from an address of this process that may not be mapped.
 bool ReadOwnMemory(uint64_t address, void* to, size_t size);
 
+// For an address in a shared mapping, what names that memory in every process.
+std::optional<std::string> SharedMappingAt(uint64_t address);
+
 // Asks this process to end, as `kill` would.
 void Terminate();
 

@@ -9,6 +9,7 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -115,6 +116,24 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
   const iovec local{.iov_base = to, .iov_len = size};
   const iovec remote{.iov_base = reinterpret_cast<void*>(address), .iov_len = size};
   return std::cmp_equal(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), size);
+}
+
+std::optional<std::string> SharedMappingAt(uint64_t address) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    uint64_t start = 0;
+    uint64_t end = 0;
+    char dash = 0;
+    std::string rights;
+    std::string offset;
+    std::string device;
+    std::string inode;
+    std::istringstream(line) >> std::hex >> start >> dash >> end >> rights >> offset >> device >>
+        inode;
+    if (address >= start && address < end)
+      return rights.ends_with('s') ? std::optional(device + " " += inode) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 void Terminate() { kill(getpid(), SIGTERM); }

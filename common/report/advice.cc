@@ -63,6 +63,13 @@ std::string DescribeCause(const Finding& finding, const std::string& work) {
       return subject + " belongs to another CUDA than the program's runtime.";
     case Cause::kFromProfiler:
       return "The program has loaded " + subject + ", which is a profiler's own copy.";
+    case Cause::kOneSided:
+      return work + (finding.confidence == Confidence::kPossible ? " may wait" : " waits") +
+             " on memory that another process or GPU writes.";
+    case Cause::kMutual:
+      return work + " signals to another process or GPU, and waits for it.";
+    case Cause::kCollective:
+      return work + " is a collective, which waits for the other ranks.";
     case Cause::kRepeats:
       return absl::StrCat("ncu would profile ", finding.amount,
                           " launches, and most are repeats, above all of ", work, ".");

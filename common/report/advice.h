@@ -1,5 +1,4 @@
-// The sentences on what is no replay hazard: the program's own faults, its libraries and ncu's
-// cost.
+// The sentences on findings that have a cause, on libraries, and on ncu's cost.
 #pragma once
 
 #include <string>

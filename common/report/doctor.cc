@@ -5,14 +5,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "common/report/escape.h"
+#include "common/report/json.h"
 #include "common/report/names.h"
 
 namespace replaycheck::report {
 namespace {
 
-std::string Dump(nlohmann::ordered_json document) {
+std::string Versioned(Document document) {
   document["schema_version"] = 1;
-  return document.dump(2, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+  return Dump(document);
 }
 
 }  // namespace
@@ -32,14 +33,14 @@ std::string Text(const doctor::Checks& checks, bool colour) {
 }
 
 std::string Json(const doctor::Checks& checks) {
-  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  Document list = Document::array();
   for (const doctor::Check& check : checks) {
     list.push_back({{"id", check.id},
                     {"status", Pick(check.status, "pass", "warn", "fail", "not-checked")},
                     {"message", check.message}});
     if (!check.fix.empty()) list.back()["fix"] = check.fix;
   }
-  return Dump({{"checks", list}});
+  return Versioned({{"checks", list}});
 }
 
 std::string Text(const doctor::Diagnosis& diagnosis) {
@@ -62,14 +63,14 @@ std::string Text(const doctor::Diagnosis& diagnosis) {
 }
 
 std::string Json(const doctor::Diagnosis& diagnosis) {
-  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  Document list = Document::array();
   for (const doctor::Failure& failure : diagnosis.failures)
     list.push_back({{"id", failure.id},
                     {"line", failure.line},
                     {"text", failure.text},
                     {"cause", failure.cause},
                     {"fix", failure.fix}});
-  return Dump({{"failures", list}, {"unexplained", diagnosis.unexplained}});
+  return Versioned({{"failures", list}, {"unexplained", diagnosis.unexplained}});
 }
 
 }  // namespace replaycheck::report

@@ -53,6 +53,12 @@ std::string ForTerminal(std::string_view text) {
   return out;
 }
 
+std::string ForHtml(std::string_view text) {
+  return absl::StrReplaceAll(
+      ForTerminal(text),
+      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+}
+
 std::string ForShell(const std::vector<std::string>& argv) {
   return absl::StrJoin(argv, " ",
                        [](std::string* out, const std::string& word) { *out += Quote(word); });

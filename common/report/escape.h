@@ -10,6 +10,9 @@ namespace replaycheck::report {
 // Control characters, bidirectional overrides and broken UTF-8 become \xNN.
 std::string ForTerminal(std::string_view text);
 
+// For the text or a quoted attribute of an element.
+std::string ForHtml(std::string_view text);
+
 // One line that a shell splits back into the same words.
 std::string ForShell(const std::vector<std::string>& argv);
 

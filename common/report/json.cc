@@ -24,7 +24,7 @@ class Renderer {
  public:
   explicit Renderer(const Verdict& verdict) : verdict_(verdict) {}
 
-  Value Document() const {
+  Value Whole() const {
     Value modes;
     for (const Mode mode : kModes) modes[Name(mode)] = {{"outcome", Name(verdict_.outcomes[mode])}};
     Value document = {{"schema_version", kSchemaVersion},
@@ -47,10 +47,21 @@ class Renderer {
                          {"selected", command->selected},
                          {"not_modelled", command->not_modelled}};
     }
+    if (!verdict_.plan.trace.empty())
+      document["trace"] = {{"argv", verdict_.plan.trace},
+                           {"command", ForShell(verdict_.plan.trace)}};
+    for (const auto& [share, kernels] : verdict_.share_writers) {
+      for (const KernelId id : kernels)
+        AddKernel(document["shared_writers"].emplace_back(Value{{"share", ShareName(share)}}),
+                  "kernel", id);
+    }
     return document;
   }
 
  private:
+  // Equal handles on two hosts are two memories, which the merge allows for.
+  static std::string ShareName(uint64_t share) { return absl::StrCat(absl::Hex(share)); }
+
   template <class Items>
   Value List(const Items& items) const {
     Value list = Value::array();
@@ -86,6 +97,12 @@ class Renderer {
     value["in_graph"] = party.in_graph;
     if (!party.range.empty()) value["nvtx_range"] = party.range;
     AddLocation(value, party.site);
+    for (const auto& [key, time] : {std::pair("called_us", party.called),
+                                    {"started_us", party.started},
+                                    {"ended_us", party.ended}}) {
+      if (time > verdict_.run.start.time)
+        value[key] = (time - verdict_.run.start.time) / kMicrosecond;
+    }
     return value;
   }
 
@@ -97,6 +114,8 @@ class Renderer {
     value["offset"] = place.address - place.allocation->address;
     value["allocation"] = {{"size", place.allocation->size}};
     if (!place.allocation->name.empty()) value["allocation"]["symbol"] = place.allocation->name;
+    if (place.allocation->share > kUnnamedShare)
+      value["allocation"]["share"] = ShareName(place.allocation->share);
     AddLocation(value["allocation"], place.allocation->site);
     return value;
   }
@@ -145,7 +164,7 @@ class Renderer {
   }
 
   Value Render(const PlanStep& step) const {
-    const std::vector<std::string> argv = step.command.Argv();
+    const std::vector<std::string> argv = step.Argv();
     Value value = {{"argv", argv},
                    {"command", ForShell(argv)},
                    {"mode", Name(step.mode)},
@@ -228,15 +247,24 @@ class Renderer {
 
   Value Run() const {
     const model::Run& run = verdict_.run;
-    return {{"replaycheck", run.start.version},
-            {"command", run.start.command},
-            {"pid", run.start.pid},
-            {"driver", run.versions.driver},
-            {"cupti", run.versions.cupti},
-            {"source", Name(run.start.source)},
-            {"inside_ncu", run.start.inside_ncu},
-            {"contexts", List(run.contexts)},
-            {"libraries", List(run.libraries)}};
+    Value value = {{"replaycheck", run.start.version},
+                   {"command", run.start.command},
+                   {"pid", run.start.pid},
+                   {"driver", run.versions.driver},
+                   {"cupti", run.versions.cupti},
+                   {"source", Name(run.start.source)},
+                   {"inside_ncu", run.start.inside_ncu},
+                   {"contexts", List(run.contexts)},
+                   {"libraries", List(run.libraries)},
+                   {"began_ms", run.start.Began() / kMillisecond}};
+    if (run.ended) value["ended_ms"] = *run.ended / kMillisecond;
+    if (const std::optional<JobSeen>& job = run.job)
+      value["job"] = {{"id", job->id},
+                      {"unique", job->unique},
+                      {"rank", job->rank},
+                      {"size", job->size},
+                      {"host", job->host}};
+    return value;
   }
 
   const Verdict& verdict_;
@@ -244,10 +272,13 @@ class Renderer {
 
 }  // namespace
 
-std::string Json(const Verdict& verdict) {
-  // ASCII only, so that the file cannot drive a terminal either.
-  return Renderer(verdict).Document().dump(2, ' ', true, Value::error_handler_t::replace) + "\n";
+Document DocumentOf(const Verdict& verdict) { return Renderer(verdict).Whole(); }
+
+std::string Dump(const Document& document) {
+  return document.dump(2, ' ', true, Document::error_handler_t::replace) + "\n";
 }
+
+std::string Json(const Verdict& verdict) { return Dump(DocumentOf(verdict)); }
 
 void Publish(const Verdict& verdict, const std::string& path, bool quiet) {
   const absl::Status status =

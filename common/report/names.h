@@ -68,7 +68,7 @@ constexpr std::string_view Name(Cause value) {
   return Pick(value, "", "refused", "device-fault", "wait-before-record", "recorded-again",
               "freed-unordered", "used-after-free", "pop-without-push", "pop-on-other-thread",
               "left-open", "duplicate", "newer-than-driver", "other-cuda", "from-profiler",
-              "repeats", "autotuning");
+              "repeats", "autotuning", "one-sided", "mutual", "collective");
 }
 
 constexpr std::string_view Name(LibraryKind value) {

@@ -10,6 +10,10 @@ namespace replaycheck::report {
 
 std::string Describe(const PlanStep& step) {
   if (step.as_given) return step.corrected ? "Corrected" : "Run it as it is";
+  if (step.job && !step.one_rank) return "Profile the waiting kernels on all ranks in lockstep";
+  if (step.one_rank && step.mode == Mode::kKernel)
+    return absl::StrCat(step.by_name ? "Profile the compute kernels on rank " : "Profile rank ",
+                        step.job->rank);
   if (step.needs_markers) {
     return "Put cudaProfilerStart() before that work and cudaProfilerStop() after all of it, then "
            "run";

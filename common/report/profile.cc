@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/platform/symbols.h"
 #include "common/report/escape.h"
+#include "common/report/json.h"
 #include "common/report/names.h"
 #include "common/report/plan_text.h"
 #include "common/report/sentences.h"
@@ -19,22 +20,21 @@ std::string Describe(const Difference& difference) {
 }
 
 std::string Index(const Profile& profile) {
-  using Json = nlohmann::ordered_json;
-  Json commands = Json::array();
+  Document commands = Document::array();
   for (const StepResult& result : profile.steps) {
-    Json entry = {{"argv", result.step.command.Argv()},
-                  {"mode", Name(result.step.mode)},
-                  {"status", result.status},
-                  {"results", result.results},
-                  {"matches", !result.difference}};
+    Document entry = {{"argv", result.step.Argv()},
+                      {"mode", Name(result.step.mode)},
+                      {"status", result.status},
+                      {"results", result.results},
+                      {"matches", !result.difference}};
     if (result.results != 0) entry["report"] = result.report;
     if (!result.step.ranges.empty()) entry["ranges"] = FormatRanges(result.step.ranges);
     if (!result.stuck.empty()) entry["stuck"] = result.stuck;
     commands.push_back(entry);
   }
-  Json kernels = Json::array();
+  Document kernels = Document::array();
   for (const std::string& symbol : profile.asked) {
-    Json entry = {{"name", platform::Demangle(symbol)}, {"symbol", symbol}, {"result", "none"}};
+    Document entry = {{"name", platform::Demangle(symbol)}, {"symbol", symbol}, {"result", "none"}};
     for (const StepResult& result : profile.steps) {
       const auto found = result.kernels.find(symbol);
       if (found == result.kernels.end()) continue;
@@ -43,8 +43,7 @@ std::string Index(const Profile& profile) {
     }
     kernels.push_back(entry);
   }
-  const Json index = {{"schema_version", 1}, {"commands", commands}, {"kernels", kernels}};
-  return index.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return Dump({{"schema_version", 1}, {"commands", commands}, {"kernels", kernels}});
 }
 
 std::string Summary(const Profile& profile, const std::string& index_path) {

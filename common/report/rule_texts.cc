@@ -1,5 +1,6 @@
 #include "common/report/rule_texts.h"
 
+#include <algorithm>
 #include <array>
 
 namespace replaycheck::report {
@@ -171,11 +172,25 @@ constexpr auto kTexts = std::to_array<RuleText>({
      .way_out = "Profile each kernel once with --kernel-id :::1. To leave autotuning out, put an "
                 "NVTX range around a later step, "
                 "and name it with --nvtx --nvtx-include."},
+    {.id = "waits-for-peer",
+     .what = "A kernel or a stream waits for another process or GPU, through shared memory, NCCL "
+             "or NVSHMEM.",
+     .under_ncu = "ncu keeps the peer's kernel back, or repeats this one without it, so the answer "
+                  "never comes.",
+     .evidence = "Confirmed when the polled word changed from outside during a hold. Likely for a "
+                 "collective, or a kernel that also signals. Otherwise possible.",
+     .way_out = "Profile the compute kernels on one rank. For the rest use the --communicator "
+                "options of a later ncu, or nsys."},
 });
-static_assert(kTexts.size() == Number(Rule::kLaunchFlood) + 1);
+static_assert(kTexts.size() == Number(Rule::kWaitsForPeer) + 1);
 
 }  // namespace
 
 std::span<const RuleText> RuleTexts() { return kTexts; }
+
+const RuleText* FindRule(std::string_view id) {
+  const auto* found = std::ranges::find(kTexts, id, &RuleText::id);
+  return found == kTexts.end() ? nullptr : found;
+}
 
 }  // namespace replaycheck::report

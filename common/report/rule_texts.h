@@ -21,6 +21,9 @@ struct RuleText {
 // In the order of Rule.
 std::span<const RuleText> RuleTexts();
 
+// Null if there is no such rule.
+const RuleText* FindRule(std::string_view id);
+
 inline const RuleText& TextOf(Rule rule) { return RuleTexts()[Number(rule)]; }
 
 }  // namespace replaycheck::report

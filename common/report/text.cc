@@ -32,8 +32,9 @@ class Page {
 
   void Head() {
     const std::string_view style = Pick(verdict_.answer, kGreen, kRed, kYellow);
-    Line("replaycheck: " + Paint(Name(verdict_.answer), style) + ": " +
-         ForTerminal(Headline(verdict_)));
+    const std::optional<JobSeen>& job = verdict_.run.job;
+    Line("replaycheck: " + (job ? StrCat("rank ", job->rank, ": ") : "") +
+         Paint(Name(verdict_.answer), style) + ": " + ForTerminal(Headline(verdict_)));
     if (const std::optional<CommandVerdict>& command = verdict_.command) {
       if (command->mode < Mode::kRange)
         Line(StrCat("  It selects ", command->not_modelled.empty() ? "" : "about ",
@@ -53,11 +54,12 @@ class Page {
     const std::vector<PlanStep>& steps = verdict_.plan.steps;
     const bool unexplained = verdict_.run.start.inside_ncu && steps.empty() &&
                              !verdict_.findings.empty() && AnyStuck(verdict_);
-    if (steps.size() > 1 || std::ranges::any_of(steps, &PlanStep::needs_markers) || unexplained)
+    if ((steps.size() > 1 && !steps.back().job) ||
+        std::ranges::any_of(steps, &PlanStep::needs_markers) || unexplained)
       Line("  Get the whole profile, with no change to the program:  " +
            Paint(ForShell(ProfileCommand()), kBold));
     for (const PlanStep& step : steps) {
-      Line("  " + Describe(step) + ":  " + Paint(ForShell(step.command.Argv()), kBold));
+      Line("  " + Describe(step) + ":  " + Paint(ForShell(step.Argv()), kBold));
       if (!in_full) continue;
       Line("    " + ForTerminal(report::Coverage(step)));
       for (const std::string& note : TimingNotes(step, verdict_)) Line("    " + ForTerminal(note));
@@ -65,6 +67,9 @@ class Page {
     if (verdict_.answer == Answer::kUnsafe && !verdict_.plan.uncovered.empty())
       Line("  No command is known to profile " + ForTerminal(ListKernels(verdict_.plan.uncovered)) +
            ".");
+    if (!verdict_.plan.trace.empty())
+      Line("  Time the waits for a peer with nsys:  " +
+           Paint(ForShell(verdict_.plan.trace), kBold));
   }
 
   void Costs() {
@@ -78,7 +83,8 @@ class Page {
     const RuleText& rule = TextOf(finding.rule);
     Line("");
     Line(absl::StrFormat("%s (%s%s)", Paint(rule.id, kBold), Name(finding.confidence),
-                         finding.count == 1 ? "" : StrCat(", ", finding.count, " times")));
+                         finding.count == 1 ? "" : StrCat(", ", finding.count, " times")) +
+         (finding.suppressed ? ", suppressed" : ""));
     Line("  " + ForTerminal(Describe(finding, verdict_)));
     Parties(finding);
     if (finding.memory) Line("    memory   " + ForTerminal(Describe(*finding.memory, verdict_)));
@@ -133,6 +139,8 @@ class Page {
  private:
   std::vector<std::string> ProfileCommand() const {
     ncu::Command command{.program = verdict_.run.start.command};
+    if (const std::optional<JobSeen>& job = verdict_.run.job)
+      command.program.insert(command.program.begin(), job->launcher.begin(), job->launcher.end());
     if (verdict_.command) command = verdict_.command->given;
     command.program.insert(command.program.begin(), "--");
     std::vector<std::string> argv = command.Argv();

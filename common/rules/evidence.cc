@@ -38,7 +38,12 @@ Evidence::Evidence(const model::Model& from) : model(from) {
     }
   }
   for (const model::Wait& wait : from.waits().stalls()) {
-    stalls.push_back({.wait = &wait, .release = model::ExplainRelease(wait)});
+    model::Release release = model::ExplainRelease(wait);
+    const bool local = release.releaser == model::Releaser::kNothing ||
+                       (release.releaser == model::Releaser::kLaterWork &&
+                        release.confidence == Confidence::kConfirmed);
+    (!local && from.peers().Waits(*wait.waiter) ? peer_stalls : stalls)
+        .push_back({.wait = &wait, .release = std::move(release)});
   }
 }
 

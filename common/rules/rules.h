@@ -36,6 +36,8 @@ struct Evidence {
 
   const model::Model& model;
   std::vector<ExplainedStall> stalls;
+  // Those of work that waits for a peer, unless work of this process was seen to end them.
+  std::vector<ExplainedStall> peer_stalls;
   std::vector<model::PairGroup> pairs;
   // Pairs that came while kernels were not timed, and whose like never came with times.
   std::vector<model::PairGroup> untimed;
@@ -64,6 +66,7 @@ void RangeRepeatsHostFunc(const Evidence& evidence, Findings& findings);
 void RangeMissing(const Evidence& evidence, Findings& findings);
 void CuptiConflict(const Evidence& evidence, Findings& findings);
 
+void WaitsForPeer(const Evidence& evidence, Findings& findings);
 void LaunchFailed(const Evidence& evidence, Findings& findings);
 void EventMisuse(const Evidence& evidence, Findings& findings);
 void FreedInUse(const Evidence& evidence, Findings& findings);
@@ -71,10 +74,10 @@ void NvtxUnbalanced(const Evidence& evidence, Findings& findings);
 void LibraryMismatch(const Evidence& evidence, Findings& findings);
 
 inline constexpr std::array kRules = {
-    WaitsForLaterWork,    WaitsForLauncher, WaitsForHostThread, SignalsHost,
-    ResidentKernel,       BlockedStream,    UnorderedAccess,    RangeUnsupportedApi,
-    RangeRepeatsHostFunc, RangeMissing,     CuptiConflict,      LaunchFailed,
-    EventMisuse,          FreedInUse,       NvtxUnbalanced,     LibraryMismatch};
+    WaitsForLaterWork, WaitsForLauncher, WaitsForHostThread,  SignalsHost,          ResidentKernel,
+    BlockedStream,     UnorderedAccess,  RangeUnsupportedApi, RangeRepeatsHostFunc, RangeMissing,
+    CuptiConflict,     LaunchFailed,     EventMisuse,         FreedInUse,           NvtxUnbalanced,
+    LibraryMismatch,   WaitsForPeer};
 
 // For a run inside ncu, in place of the rules that need an ordinary one.
 void StuckUnderNcu(const model::Model& model, Findings& findings, std::vector<Gap>& gaps);

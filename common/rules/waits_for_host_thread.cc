@@ -7,6 +7,7 @@ namespace replaycheck::rules {
 void WaitsForHostThread(const Evidence& evidence, Findings& findings) {
   for (const auto& [key, handshake] : evidence.model.waits().handshakes()) {
     if (handshake.change != Change::kReply && handshake.change != Change::kReplyHidden) continue;
+    if (evidence.model.peers().Waits(*handshake.work)) continue;
     const bool seen = handshake.change == Change::kReply;
     Finding finding = FromHandshake(Rule::kWaitsForHostThread, Role::kWaiter, handshake);
     finding.confidence = seen ? Confidence::kConfirmed : Confidence::kPossible;

@@ -39,6 +39,8 @@ struct RunStarted {
     return std::tie(e.version, e.command, e.pid, e.time, e.nvtx, e.probe, e.awaits_window, e.source,
                     e.inside_ncu, e.began);
   }
+
+  Time Began() const { return began != 0 ? began : time; }
 };
 
 struct RunEnded {
@@ -90,6 +92,8 @@ struct KernelSeen {
   static auto Fields(auto& e) { return std::tie(e.id, e.symbol, e.waits, e.opaque); }
 };
 
+inline constexpr uint64_t kUnnamedShare = 1;
+
 struct Allocated {
   Address address = 0;
   uint64_t size = 0;
@@ -97,7 +101,16 @@ struct Allocated {
   SiteId site{};
   // The variable's symbol, for a global.
   std::string name;
-  static auto Fields(auto& e) { return std::tie(e.address, e.size, e.kind, e.site, e.name); }
+  // Not zero if other processes can use it. They have the same number for it, or else
+  // kUnnamedShare.
+  uint64_t share = 0;
+  // The context that made it.
+  ContextId context{};
+  static auto Fields(auto& e) {
+    return std::tie(e.address, e.size, e.kind, e.site, e.name, e.share, e.context);
+  }
+
+  bool Shared() const { return share != 0 || kind == MemoryKind::kIpc; }
 };
 
 struct Freed {
@@ -457,12 +470,30 @@ struct CheckFailed {
   static auto Fields(auto& e) { return std::tie(e.id, e.message, e.fix); }
 };
 
+// The process is a rank of a parallel job.
+struct JobSeen {
+  // The variable that holds its rank.
+  std::string variable;
+  uint32_t rank = 0;
+  uint32_t size = 0;
+  std::string id;
+  // No other launch of a job can have had that id.
+  bool unique = false;
+  std::string host;
+  bool one_host = false;
+  // The words that start the job if the process's own command follows them.
+  std::vector<std::string> launcher;
+  static auto Fields(auto& e) {
+    return std::tie(e.variable, e.rank, e.size, e.id, e.unique, e.host, e.one_host, e.launcher);
+  }
+};
+
 using Event =
     std::variant<RunStarted, RunEnded, Versions, ContextSeen, EvidenceLost, StreamSeen, KernelSeen,
                  Allocated, Freed, WorkIssued, WorkRefused, WorkRan, EventRecorded, EventAwaited,
                  EventDestroyed, SyncBegan, SyncEnded, GraphSeen, GraphNodeSeen, GraphDestroyed,
                  RangeOpened, RangeClosed, CallInRange, SiteLocated, Held, Stalled, WordChanged,
                  StallEnded, HoldSkipped, WindowEdge, TimingChanged, CuptiUsed, CallStuck,
-                 CallReturned, LibrarySeen, CheckFailed>;
+                 CallReturned, LibrarySeen, CheckFailed, JobSeen>;
 
 }  // namespace replaycheck

@@ -66,6 +66,7 @@ enum class Rule : uint8_t {
   kWatchdogTimeout,
   kSaveRestoreCost,
   kLaunchFlood,
+  kWaitsForPeer,
 };
 
 // Which form it takes, for a rule that has several.
@@ -86,6 +87,9 @@ enum class Cause : uint8_t {
   kFromProfiler,
   kRepeats,
   kAutotuning,
+  kOneSided,
+  kMutual,
+  kCollective,
 };
 
 // Why a filter selects too little.
@@ -126,6 +130,10 @@ struct Party {
   bool in_graph = false;
   // The innermost NVTX range.
   std::string range;
+  // Zero where it is not known.
+  Time called = 0;
+  Time started = 0;
+  Time ended = 0;
 };
 
 struct Place {
@@ -172,6 +180,7 @@ struct Finding {
   std::string subject;
   // An error's code, or the bytes, launches or time that are too many.
   uint64_t amount = 0;
+  bool suppressed = false;
   // For what was seen inside ncu: how long the call was stuck.
   Time stuck_for = 0;
   uint64_t count = 1;

@@ -109,7 +109,8 @@ void JudgeKernels(const model::Model& model, const Outcomes& common, Verdict& ve
                            .outcomes = shared,
                            .warm = model.neighbours().warm().contains(id),
                            .overlaps = overlapping.contains(id),
-                           .usage = model.usage().Of(id)};
+                           .usage = model.usage().Of(id),
+                           .with_peer = model.peers().involved().contains(id)};
   }
   const auto blame = [&](const Party& party, const Outcomes& outcomes) {
     if (const auto found = verdict.kernels.find(party.kernel); found != verdict.kernels.end()) {
@@ -140,6 +141,7 @@ Verdict Judge(const model::Model& model, const std::vector<std::string>& also_lo
 
   Verdict verdict{.findings = Deduplicate(findings),
                   .gaps = Deduplicate(gaps),
+                  .share_writers = model.peers().writers(),
                   .footprints = model.usage().footprints(),
                   .stuck_now = std::ranges::count(model.stuck_calls().all(), false,
                                                   &model::StuckCall::returned) != 0,

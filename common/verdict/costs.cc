@@ -17,8 +17,7 @@ constexpr uint64_t kTunedVariants = 3;
 double InSeconds(double time) { return time / kSecond; }
 
 ncu::Workload WorkloadOf(const Verdict& verdict) {
-  const RunStarted& start = verdict.run.start;
-  const Time began = start.began != 0 ? start.began : start.time;
+  const Time began = verdict.run.start.Began();
   ncu::Workload workload{.program = InSeconds(std::max(*verdict.run.ended, began) - began),
                          .footprints = verdict.footprints};
   std::map<uint32_t, uint64_t> devices;

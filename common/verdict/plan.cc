@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/ncu/nvtx_name.h"
+#include "common/verdict/job_plan.h"
 #include "common/verdict/survey.h"
 
 namespace replaycheck {
@@ -70,6 +71,41 @@ class Planner {
   }
 
   Plan Run() {
+    const auto waiting = std::ranges::find_if(
+        processes_, [](const Process& process) { return WaitsForPeer(*process.verdict); });
+    if (waiting != processes_.end()) return BesidePeers(*waiting);
+    ForOneProcess();
+    plan_.uncovered = left_;
+    // The user's own command starts the whole job.
+    if (!first().command || request_.command.program == first().run.start.command)
+      UnderLauncher(first(), plan_);
+    return plan_;
+  }
+
+ private:
+  // With no other process profiled, a peer goes on, and ends each wait.
+  Plan BesidePeers(const Process& process) {
+    const Verdict& verdict = *process.verdict;
+    if (!verdict.run.Windowed() && !verdict.run.start.inside_ncu)
+      survey_.Add(verdict, process.journal, base_);
+    Symbols compute = Where([](const KernelPlace& k) { return !k.any_inside; });
+    for (const auto& [id, entry] : verdict.kernels) {
+      const bool blamed = std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
+        return finding.outcomes[Mode::kKernel] != Outcome::kOk &&
+               std::ranges::count(finding.parties, id, &Party::kernel) != 0;
+      });
+      const bool unjudged = std::ranges::any_of(
+          verdict.gaps, [&](const Gap& gap) { return gap.party && gap.party->kernel == id; });
+      if (entry.with_peer || blamed || unjudged) compute.erase(entry.kernel.seen.symbol);
+    }
+    if (verdict.run.job) AddByName(compute, false);
+    plan_.uncovered = left_;
+    UnderLauncher(verdict, plan_);
+    AddCollective(verdict, request_, base_, plan_);
+    return plan_;
+  }
+
+  void ForOneProcess() {
     const bool fails = Fails(outcomes_[own_mode_]);
     if (first().command && !fails && (request_.guarded || AllSafe())) {
       Add({.mode = own_mode_,
@@ -78,16 +114,16 @@ class Planner {
            .covers = left_,
            .results = OwnResults(),
            .as_given = true});
-      return plan_;
+      return;
     }
-    if (first().command && !fails) return Finish();
+    if (first().command && !fails) return;
     for (const Mode mode : {Mode::kKernel, Mode::kApplication}) {
       if (outcomes_[mode] != Outcome::kOk) continue;
       Add({.mode = mode,
            .command = InWindow(InMode(base_, mode), first(), mode),
            .covers = left_,
            .results = selected_});
-      return plan_;
+      return;
     }
     if (Fails(outcomes_[Mode::kKernel]) && !first().run.Windowed() &&
         !first().run.start.inside_ncu) {
@@ -101,10 +137,8 @@ class Planner {
       SingleKernels();
       Ranges();
     }
-    return Finish();
   }
 
- private:
   const Verdict& first() const { return *processes_.front().verdict; }
 
   bool AnyProcess(const auto& holds) const {
@@ -121,11 +155,6 @@ class Planner {
   void Add(PlanStep step) {
     for (const std::string& symbol : step.covers) left_.erase(symbol);
     plan_.steps.insert(plan_.steps.begin(), std::move(step));
-  }
-
-  Plan Finish() {
-    plan_.uncovered = left_;
-    return plan_;
   }
 
   Symbols Where(const auto& holds) const {

@@ -27,6 +27,8 @@ struct KernelVerdict {
   bool warm = false;
   bool overlaps = false;
   model::Usage::Kernel usage;
+  // It waits for another process or GPU, or signals to one.
+  bool with_peer = false;
 };
 
 struct PlanStep {
@@ -47,6 +49,12 @@ struct PlanStep {
   bool as_given = false;
   bool corrected = false;
 
+  // Where it is set, each rank runs `command` under the job's launcher, or only this rank does.
+  std::optional<JobSeen> job;
+  bool one_rank = false;
+
+  std::vector<std::string> Argv() const;
+
   // How often it runs the program; unset if that is once for each of an unknown number of passes.
   std::optional<uint32_t> Runs() const {
     return mode == Mode::kApplication || mode == Mode::kAppRange ? ncu::PassesOf(command) : 1;
@@ -58,6 +66,8 @@ struct Plan {
   std::vector<PlanStep> steps;
   // The kernels that were asked for, and that no command is known to profile.
   ncu::Symbols uncovered;
+  // For kernels that wait for a peer, and that no command covers: how to time them with nsys.
+  std::vector<std::string> trace;
 };
 
 // What becomes of the user's own ncu command.
@@ -93,6 +103,7 @@ struct Verdict {
   std::map<KernelId, KernelVerdict> kernels;
   Plan plan;
   std::vector<Cost> costs;
+  std::map<uint64_t, std::set<KernelId>> share_writers;
   model::Usage::Footprints footprints;
   // For a run that was cut short: the launches that were not seen to finish.
   std::vector<Party> in_flight;

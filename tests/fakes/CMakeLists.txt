@@ -3,11 +3,11 @@ list(TRANSFORM ids REPLACE ".*CBID_(cu[A-Za-z0-9_]+) *= *([0-9]+).*" "{\\2, \"\\
 list(JOIN ids "\n" names)
 file(CONFIGURE OUTPUT callback_names.inc CONTENT "${names}\n")
 
-add_library(fake_cuda SHARED device.cc driver.cc unsupported.cc)
+add_library(fake_cuda SHARED device.cc driver.cc sharing.cc unsupported.cc)
 add_library(fake_cupti SHARED cupti.cc)
 add_library(fake_nvml SHARED nvml.cc)
 add_library(fake_plugin MODULE plugin.cc)
-add_executable(fake_program faults.cc lifetimes.cc long_jobs.cc lookups.cc mechanisms.cc)
+add_executable(fake_program faults.cc lifetimes.cc long_jobs.cc lookups.cc mechanisms.cc peers.cc)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)

@@ -1,7 +1,7 @@
 // What the fake driver says of itself and its GPU. Variables that start with FAKE_ change that.
 #include <cstring>
 
-#include "tests/fakes/tool.h"
+#include "tests/fakes/traced.h"
 
 FAKE_API CUresult cuDriverGetVersion(int* version) {
   *version = fake::Setting("FAKE_DRIVER_VERSION", CUDA_VERSION);
@@ -14,7 +14,12 @@ FAKE_API CUresult cuDeviceGetCount(int* count) {
 }
 
 FAKE_API CUresult cuCtxGetDevice(CUdevice* device) {
-  *device = 0;
+  *device = fake::current_device;
+  return CUDA_SUCCESS;
+}
+
+FAKE_API CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  *context = fake::ContextOf(device);
   return CUDA_SUCCESS;
 }
 

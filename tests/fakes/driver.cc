@@ -1,5 +1,6 @@
-// A fake libcuda with one context. It loads the injection library and reports its calls as the real
-// one does, and aborts on a call that would spoil a stream capture or uses a destroyed stream.
+// A fake libcuda with one context on each GPU. It loads the injection library and reports its calls
+// as the real one does, and aborts on a call that would spoil a stream capture or uses a destroyed
+// stream.
 #include <dlfcn.h>
 #include <elf.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 
 #include "tests/fakes/gpu.h"
 #include "tests/fakes/ncu.h"
-#include "tests/fakes/tool.h"
+#include "tests/fakes/traced.h"
 
 struct CUfunc_st {
   std::string name;
@@ -38,14 +39,14 @@ struct CUevent_st {
 
 namespace {
 
-std::atomic<const fake::Tool*> tool{nullptr};
-std::atomic<uint32_t> call_count{0};
-thread_local uint32_t this_call = 0;
-int the_context = 0;
+using fake::Context;
+using fake::this_call;
+using fake::tool;
+using fake::Traced;
+
+int the_module = 0;
 std::mutex& mutex = *new std::mutex;
 std::vector<CUstream>& streams = *new std::vector<CUstream>;
-
-CUcontext Context() { return reinterpret_cast<CUcontext>(&the_context); }
 
 uint64_t Now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -72,27 +73,6 @@ void DrainAll() {
   const std::vector<CUstream> all = streams;
   lock.unlock();
   for (CUstream stream : all) stream->queue.Drain();
-}
-
-template <class Body>
-CUresult Traced(CUpti_CallbackId id, const void* params, const Body& body) {
-  CUresult result = CUDA_SUCCESS;
-  CUpti_CallbackData info{};
-  info.functionParams = params;
-  info.functionReturnValue = &result;
-  info.context = Context();
-  info.correlationId = ++call_count;
-  const fake::Tool* attached = tool;
-  if (attached != nullptr) attached->callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &info);
-  this_call = info.correlationId;
-  if constexpr (std::is_void_v<decltype(body())>) {
-    body();
-  } else {
-    result = body();
-  }
-  info.callbackSite = CUPTI_API_EXIT;
-  if (attached != nullptr) attached->callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &info);
-  return result;
 }
 
 std::function<void()> Timed(CUpti_ActivityKind kind, std::function<void()> work,
@@ -140,11 +120,6 @@ void* Map(size_t size) {
 
 }  // namespace
 
-// Reports the call with its parameters in their order, around the body that follows.
-#define TRACED(name, ...)                  \
-  const name##_params params{__VA_ARGS__}; \
-  const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_##name
-
 #undef cuGraphGetEdges
 #undef cuCtxSynchronize
 
@@ -173,7 +148,7 @@ FAKE_API CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     const CUpti_ResourceData info{.context = Context(), .resourceDescriptor = &data};
     if (const fake::Tool* attached = tool)
       attached->callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &info);
-    *module = reinterpret_cast<CUmodule>(&the_context);
+    *module = reinterpret_cast<CUmodule>(&the_module);
   });
 }
 
@@ -194,7 +169,7 @@ FAKE_API CUresult cuFuncGetName(const char** name, CUfunction function) {
 }
 
 FAKE_API CUresult cuFuncGetModule(CUmodule* module, CUfunction /*function*/) {
-  *module = reinterpret_cast<CUmodule>(&the_context);
+  *module = reinterpret_cast<CUmodule>(&the_module);
   return CUDA_SUCCESS;
 }
 
@@ -409,4 +384,7 @@ FAKE_API CUresult cuCtxGetCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
-FAKE_API CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }
+FAKE_API CUresult cuCtxSetCurrent(CUcontext context) {
+  fake::current_device = context == fake::ContextOf(1) ? 1 : 0;
+  return CUDA_SUCCESS;
+}

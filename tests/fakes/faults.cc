@@ -60,6 +60,17 @@ bool Costly() {
   return Finish(out);
 }
 
+// A hazard beside a kernel and a range that have the input's line for their name.
+bool NamedByInput() {
+  std::string name;
+  std::getline(std::cin, name);
+  StartCuda();
+  nvtxRangeStartA(name.c_str());
+  Launch(name.c_str(), nullptr, {DeviceWords(), 0});
+  cuCtxSynchronize();
+  return Mechanisms().at("consumer_first")();
+}
+
 bool LoadsLibraries() {
   const uint64_t out = DeviceWords();
   for (std::string path; std::cin >> path;) {
@@ -75,6 +86,7 @@ Scenarios Faults() {
   return {{"fan_out", FanOut},
           {"ranges", Ranges},
           {"costly", Costly},
+          {"named_by_input", NamedByInput},
           {"loads_libraries", LoadsLibraries}};
 }
 

@@ -134,6 +134,7 @@ int main(int argc, char** argv) {
   scenarios.merge(fake::LongJobs());
   scenarios.merge(fake::LookUps());
   scenarios.merge(fake::Faults());
+  scenarios.merge(fake::Peers());
   if (argc < 2 || !scenarios.contains(argv[1])) return 2;
   std::cout << (scenarios[argv[1]]() ? "right\n" : "wrong\n");
   return argc > 2 ? static_cast<int>(std::strtol(argv[2], nullptr, 10)) : 0;

@@ -21,6 +21,7 @@ Scenarios Lifetimes();
 Scenarios LongJobs();
 Scenarios LookUps();
 Scenarios Faults();
+Scenarios Peers();
 
 // Takes the place of the linked cuLaunchKernel, if set.
 inline decltype(cuLaunchKernel)* launcher = nullptr;

@@ -12,7 +12,7 @@ UNSUPPORTED(cuGraphMemAllocNodeGetParams, CUgraphNode, CUDA_MEM_ALLOC_NODE_PARAM
 UNSUPPORTED(cuGraphMemcpyNodeGetParams, CUgraphNode, CUDA_MEMCPY3D*)
 UNSUPPORTED(cuGraphMemsetNodeGetParams, CUgraphNode, CUDA_MEMSET_NODE_PARAMS*)
 UNSUPPORTED(cuKernelGetFunction, CUfunction*, CUkernel)
-UNSUPPORTED(cuMemGetAddressRange_v2, CUdeviceptr*, size_t*, CUdeviceptr)
+
 UNSUPPORTED(cuModuleGetGlobal_v2, CUdeviceptr*, size_t*, CUmodule, const char*)
 UNSUPPORTED(cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr)
 UNSUPPORTED(cuStreamGetCaptureInfo_v2, CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,

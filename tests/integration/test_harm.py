@@ -47,7 +47,8 @@ def test_every_launch_is_counted(scenario, launches):
 
 def test_exit_while_other_threads_launch():
     for _ in range(5):
-        assert findings(check("exit_while_launching")) == {}
+        # How many launches the threads make before the exit is left to chance.
+        assert findings(check("exit_while_launching")).keys() <= {"launch-flood"}
 
 
 def test_stream_destroyed_before_the_launch_of_its_host_function_returns():

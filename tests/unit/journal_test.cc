@@ -140,7 +140,7 @@ TEST_CASE("A later format is refused by its number") {
 
 TEST_CASE("Reaching the size limit is written down") {
   const auto writer = NewWriter(kMinCapacity);
-  for (int i = 0; i < 10'000; ++i) writer->Append(Freed{1});
+  for (int i = 0; i < 10'000; ++i) writer->Append(Freed{.address = 1});
   REQUIRE(writer->stopped());
   const std::vector<Event> events = ReadAll(writer->contents()).events;
   CHECK_THAT(std::get<EvidenceLost>(events.back()).reason, ContainsSubstring("size limit"));

@@ -5,3 +5,8 @@ find_library(REPLAYCHECK_CUPTI_LIBRARY cupti HINTS ${cuda_roots} PATH_SUFFIXES l
 add_library(bare_tracer MODULE bare_tracer.cc)
 target_link_libraries(bare_tracer PRIVATE replaycheck_settings replaycheck_cuda "${REPLAYCHECK_CUPTI_LIBRARY}")
 set_target_properties(bare_tracer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/benchmarks")
+
+add_executable(generate_job generate_job.cc)
+target_link_libraries(generate_job PRIVATE replaycheck_common)
+set_target_properties(generate_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/benchmarks")
+replaycheck_seal(generate_job)

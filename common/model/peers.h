@@ -1,0 +1,62 @@
+// Work that waits on, or writes, memory which another process or GPU uses too.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "common/model/memory.h"
+#include "common/model/work.h"
+
+namespace replaycheck::model {
+
+struct PeerWait {
+  Work waiter;
+  // Unset for a collective whose memory was not seen.
+  std::optional<Place> place;
+  Cause cause = Cause::kOneSided;
+  // It also writes what it polls, in memory of its own: it may be no more than a lock.
+  bool own_lock = false;
+  uint64_t count = 0;
+};
+
+class Peers {
+ public:
+  explicit Peers(const Memory& memory) : memory_(memory) {}
+
+  void On(const ContextSeen& event);
+  void On(const StreamSeen& event) { stream_devices_[event.id] = context_devices_[event.context]; }
+  void On(const KernelSeen& event);
+  void On(const Allocated& event) { shares_ = shares_ || event.Shared(); }
+  void On(const JobSeen& /*event*/) { in_job_ = true; }
+  void Add(const Work& work);
+
+  // Whether the work or one of its nodes has been seen to wait so.
+  bool Waits(const Work& work) const;
+  const auto& waits() const { return waits_; }
+  // For each share, the kernels that write it.
+  const std::map<uint64_t, std::set<KernelId>>& writers() const { return writers_; }
+  // Those that wait for a peer, or signal to one.
+  const std::set<KernelId>& involved() const { return involved_; }
+
+ private:
+  bool OnOtherGpu(const Allocated& allocation, StreamId stream) const;
+  void AddPart(const Work& work, const Work& part);
+
+  const Memory& memory_;
+  bool in_job_ = false;
+  bool shares_ = false;
+  std::set<uint32_t> devices_;
+  absl::flat_hash_map<ContextId, uint32_t> context_devices_;
+  absl::flat_hash_map<StreamId, uint32_t> stream_devices_;
+  absl::flat_hash_set<KernelId> collectives_;
+  // By kernel and cause, and by whether it is an own lock, is profiled and is in a range.
+  std::map<std::tuple<KernelId, Cause, bool, bool, bool>, PeerWait> waits_;
+  std::map<uint64_t, std::set<KernelId>> writers_;
+  std::set<KernelId> involved_;
+};
+
+}  // namespace replaycheck::model

@@ -1,0 +1,135 @@
+#include "common/options/job.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "common/ncu/command.h"
+#include "common/platform/process.h"
+
+namespace replaycheck {
+namespace {
+
+using Words = std::vector<std::string>;
+
+struct Family {
+  const char* rank;
+  const char* size;
+  // The ranks on this host, or with `counts_hosts` the hosts.
+  const char* local;
+  bool counts_hosts = false;
+  // It must be set too.
+  const char* mark = rank;
+};
+
+// One launcher is often started by the next, and programs set RANK for themselves.
+constexpr auto kFamilies = std::to_array<Family>({
+    {.rank = "RANK",
+     .size = "WORLD_SIZE",
+     .local = "LOCAL_WORLD_SIZE",
+     .mark = "TORCHELASTIC_RUN_ID"},
+    {.rank = "OMPI_COMM_WORLD_RANK",
+     .size = "OMPI_COMM_WORLD_SIZE",
+     .local = "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {.rank = "PMI_RANK", .size = "PMI_SIZE", .local = "MPI_LOCALNRANKS"},
+    {.rank = "SLURM_PROCID",
+     .size = "SLURM_STEP_NUM_TASKS",
+     .local = "SLURM_STEP_NUM_NODES",
+     .counts_hosts = true},
+    {.rank = "RANK", .size = "WORLD_SIZE", .local = "LOCAL_WORLD_SIZE"},
+});
+
+std::string TextOf(const char* variable) { return platform::GetVariable(variable).value_or(""); }
+
+std::optional<uint32_t> NumberIn(const char* variable) {
+  uint32_t number = 0;
+  return absl::SimpleAtoi(TextOf(variable), &number) ? std::optional(number) : std::nullopt;
+}
+
+void Identify(JobSeen& job) {
+  const std::string step =
+      TextOf("SLURM_STEP_ID").empty() ? "" : TextOf("SLURM_JOB_ID") + "." + TextOf("SLURM_STEP_ID");
+  const std::string errors = TextOf("TORCHELASTIC_ERROR_FILE");
+  if (job.variable == "RANK") {
+    // torchrun makes a folder for each launch on each host, with one below it for each rank.
+    if (job.one_host && !errors.empty())
+      job.id = std::filesystem::path(errors).parent_path().parent_path().string();
+  } else if (job.variable == "OMPI_COMM_WORLD_RANK") {
+    job.id = TextOf("PMIX_NAMESPACE") + TextOf("OMPI_MCA_ess_base_jobid");
+  } else if (job.variable == "SLURM_PROCID") {
+    job.id = step;
+  }
+  if (!TextOf("REPLAYCHECK_JOB").empty()) job.id = TextOf("REPLAYCHECK_JOB");
+  job.unique = !job.id.empty();
+  if (!job.unique)
+    job.id = absl::StrCat(job.variable, ":", job.size, ":", TextOf("TORCHELASTIC_RUN_ID"), ":",
+                          TextOf("MASTER_ADDR"), ":", TextOf("SLURM_JOB_ID"));
+}
+
+std::string FileName(const std::string& word) {
+  return std::filesystem::path(word).filename().string();
+}
+
+bool IsTorchrun(const std::string& word) {
+  return FileName(word) == "torchrun" || word == "torch.distributed.run";
+}
+
+bool IsLauncher(const std::string& word) {
+  const std::string name = FileName(word);
+  return IsTorchrun(word) || name == "srun" || name == "prterun" || name == "orterun" ||
+         name.starts_with("mpirun") || name.starts_with("mpiexec");
+}
+
+// Empty unless `whole` has a launcher, and ends as `program` does.
+Words PrefixOf(Words whole, const Words& program) {
+  const auto [end, rest] = std::mismatch(
+      whole.rbegin(), whole.rend(), program.rbegin(), program.rend(),
+      [](const std::string& a, const std::string& b) { return FileName(a) == FileName(b); });
+  whole.erase(end.base(), whole.end());
+  if (std::ranges::none_of(whole, IsLauncher) || rest == program.rbegin()) return {};
+  const auto own = std::ranges::find(whole, "replaycheck", FileName);
+  const auto dashes = std::find(own, whole.end(), "--");
+  whole.erase(own, dashes == whole.end() ? dashes : dashes + 1);
+  // torchrun puts the interpreter in front of its script.
+  if (std::ranges::none_of(whole, IsTorchrun)) return rest == program.rend() ? whole : Words();
+  if (whole.back() == "--module") whole.pop_back();
+  if (std::ranges::none_of(whole, [](const std::string& word) {
+        return word == "--no-python" || word == "--no_python";
+      }))
+    whole.emplace_back("--no-python");
+  return whole;
+}
+
+}  // namespace
+
+std::optional<JobSeen> JobFromEnvironment() {
+  for (const Family& family : kFamilies) {
+    const std::optional<uint32_t> rank = NumberIn(family.rank);
+    const std::optional<uint32_t> size = NumberIn(family.size);
+    if (!rank || !size || *rank >= *size || size == 1 || TextOf(family.mark).empty()) continue;
+    JobSeen job{.variable = family.rank,
+                .rank = *rank,
+                .size = *size,
+                .host = platform::HostName(),
+                .one_host = NumberIn(family.local) == (family.counts_hosts ? 1 : *size)};
+    Identify(job);
+    return job;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> LauncherOf(const JobSeen& job, const std::vector<std::string>& program) {
+  std::vector<Words> commands = platform::AncestorCommandLines();
+  commands.insert(commands.begin(), ncu::SplitWords(TextOf(kCommandVariable)).value_or(Words()));
+  for (const Words& command : commands) {
+    if (Words prefix = PrefixOf(command, program); std::ranges::any_of(prefix, IsLauncher))
+      return prefix;
+  }
+  const std::string size = std::to_string(job.size);
+  if (job.variable == "RANK") return {"torchrun", "--nproc-per-node", size, "--no-python"};
+  return {job.variable == "SLURM_PROCID" ? "srun" : "mpirun", "-n", size};
+}
+
+}  // namespace replaycheck
