@@ -37,37 +37,33 @@ void Peers::AddPart(const Work& work, const Work& part) {
   const Touch* poll = nullptr;
   bool own_lock = true;
   bool signals = false;
-  bool uses_foreign = false;
   for (const Touch& touch : part.touches) {
     const Allocated* allocation = touch.Has(kGuessed) ? nullptr : memory_.Find(touch.address);
     if (allocation == nullptr) continue;
-    const bool foreign =
-        allocation->kind == MemoryKind::kIpc || OnOtherGpu(*allocation, work.position.stream);
+    // A caching allocator exports a whole block, with whatever else lies in it.
+    const bool foreign = allocation->kind == MemoryKind::kIpc ||
+                         OnOtherGpu(*allocation, work.position.stream) ||
+                         (allocation->Shared() && OnHost(allocation->kind));
     if (!foreign && !allocation->Shared()) continue;
-    uses_foreign = uses_foreign || foreign || OnHost(allocation->kind);
     if (touch.Has(kPolls)) {
       poll = &touch;
-      own_lock = own_lock && touch.Has(kSelfWritten);
+      own_lock = own_lock && !foreign && touch.Has(kSelfWritten);
     }
     if (!touch.Has(kWrites) || part.kind != WorkKind::kKernel) continue;
-    signals = signals || touch.Has(kStrong | kAtomic);
+    signals = signals || (foreign && touch.Has(kStrong | kAtomic));
     if (allocation->share > kUnnamedShare &&
         (writers_.size() < kMaxShares || writers_.contains(allocation->share)))
       writers_[allocation->share].insert(part.kernel);
   }
   // With peer access, a kernel most often polls its own memory and signals into the other's.
-  if (poll == nullptr && signals && uses_foreign) {
-    const auto* own = std::ranges::find_if(part.touches, &Touch::PollsOthers);
-    if (own != part.touches.end()) poll = own;
-    own_lock = false;
-  }
+  const auto* own = std::ranges::find_if(part.touches, &Touch::PollsOthers);
+  if (poll == nullptr && signals && own != part.touches.end()) poll = own;
   const bool collective = collectives_.contains(part.kernel);
-  own_lock = own_lock && !uses_foreign && !collective;
-  if ((signals && uses_foreign) || collective || (poll != nullptr && !own_lock))
-    involved_.insert(part.kernel);
+  own_lock = own_lock && !signals && !collective;
+  if (signals || collective || (poll != nullptr && !own_lock)) involved_.insert(part.kernel);
   if (poll == nullptr && !collective) return;
 
-  Cause cause = signals && uses_foreign ? Cause::kMutual : Cause::kOneSided;
+  Cause cause = signals ? Cause::kMutual : Cause::kOneSided;
   if (collective) cause = Cause::kCollective;
   PeerWait& wait = waits_[{part.kernel, cause, own_lock, work.profiled, work.range != 0}];
   if (wait.count++ != 0) return;

@@ -29,7 +29,8 @@ article { border: 1px solid var(--line); border-radius: 8px; padding: .8rem 1rem
 .unsafe, .hang, .wrong, .error { color: var(--bad); font-weight: 700; } .dim, .empty { color: var(--dim); }
 .pair { display: flex; flex-wrap: wrap; gap: 1rem; margin: .6rem 0; }
 figure { flex: 1 1 20rem; margin: 0; } figcaption { font-weight: 600; }
-svg text { font-size: 12px; fill: var(--dim); } svg .name { fill: var(--ink); }
+svg text { font-size: 12px; fill: var(--dim); } 
+svg .name { fill: var(--ink); stroke: var(--page); stroke-width: 3px; paint-order: stroke; }
 .lane { stroke: var(--line); } .call { stroke: var(--dim); stroke-dasharray: 2 3; }
 .work { fill: var(--work); } .stuck { fill: var(--bad); }
 .never { fill: var(--page); stroke: var(--dim); stroke-dasharray: 3 2; }

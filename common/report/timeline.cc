@@ -95,7 +95,7 @@ std::vector<Bar> UnderNcu(std::vector<Bar> bars, const std::string& rule,
   return bars;
 }
 
-std::string Figure(const std::string& title, const std::vector<Bar>& bars, bool reversed_arrow) {
+std::string Figure(const std::string& title, const std::vector<Bar>& bars, bool signals) {
   std::vector<std::string> lanes;
   std::set<uint64_t> times;
   for (const auto lane : {&Bar::thread, &Bar::lane}) {
@@ -114,6 +114,7 @@ std::string Figure(const std::string& title, const std::vector<Bar>& bars, bool 
     return (kLane * static_cast<int>(std::ranges::find(lanes, lane) - lanes.begin())) + 24;
   };
   std::string svg;
+  std::string labels;
   std::string words;
   for (const std::string& lane : lanes)
     absl::StrAppendFormat(&svg, R"(<text y="%d">%s</text><path class="lane" d="M%d %dH%d"/>)",
@@ -131,17 +132,18 @@ std::string Figure(const std::string& title, const std::vector<Bar>& bars, bool 
           x(bar.called), y(bar.thread), x(bar.start), y(bar.lane), bar.style, x(bar.called),
           y(bar.thread));
     }
-    absl::StrAppendFormat(
-        &svg,
-        R"(<rect class="%s" x="%d" y="%d" width="%d" height="10" rx="3"/><text class="name" x="%d" y="%d" text-anchor="%s">%s</text>)",
-        bar.style, x(bar.start), y(bar.lane) - 5, x(bar.end) - x(bar.start),
-        late ? x(bar.end) : x(bar.start) + 6, y(bar.lane) - 9, late ? "end" : "start",
-        ForHtml(name));
+    absl::StrAppendFormat(&svg, R"(<rect class="%s" x="%d" y="%d" width="%d" height="10" rx="3"/>)",
+                          bar.style, x(bar.start), y(bar.lane) - 5, x(bar.end) - x(bar.start));
+    absl::StrAppendFormat(&labels, R"(<text class="name" x="%d" y="%d" text-anchor="%s">%s</text>)",
+                          late ? x(bar.end) : x(bar.start) + 6, y(bar.lane) - 9,
+                          late ? "end" : "start", ForHtml(name));
     absl::StrAppend(&words, " ", bar.lane, ": ", bar.name, ".");
   }
   if (bars.size() > 1) {
-    const Bar& from = reversed_arrow ? bars.front() : bars.back();
-    const Bar& to = reversed_arrow ? bars.back() : bars.front();
+    // Between two sides of a race it shows which went first.
+    const bool from_front = bars[0].waits ? signals : bars.front().start < bars.back().start;
+    const Bar& from = from_front ? bars.front() : bars.back();
+    const Bar& to = from_front ? bars.back() : bars.front();
     absl::StrAppendFormat(&svg,
                           R"svg(<path class="arrow" d="M%d %dL%d %d" marker-end="url(#head)"/>)svg",
                           x(from.end), y(from.lane), x(to.waits ? to.end : to.start),
@@ -149,7 +151,7 @@ std::string Figure(const std::string& title, const std::vector<Bar>& bars, bool 
   }
   return absl::StrFormat(
       R"(<figure><figcaption>%s</figcaption><svg role="img" aria-label="%s" viewBox="0 0 %d %d">%s</svg></figure>)",
-      title, ForHtml(title + "." + words), kWidth, (kLane * lanes.size()) + 4, svg);
+      title, ForHtml(title + "." + words), kWidth, (kLane * lanes.size()) + 4, svg + labels);
 }
 
 }  // namespace
@@ -158,10 +160,10 @@ std::string Timelines(const Document& finding) {
   const std::vector<Bar> bars = BarsOf(finding);
   const std::string rule = TextAt(finding, "rule");
   if (bars.size() < 2) return "";
-  const bool from_first = !bars[0].waits || rule == "signals-host";
-  return R"(<div class="pair">)" + Figure("As it ran", bars, from_first) +
+  const bool signals = rule == "signals-host";
+  return R"(<div class="pair">)" + Figure("As it ran", bars, signals) +
          Figure("Under ncu", UnderNcu(bars, rule, TextAt(finding.at("outcomes"), "kernel")),
-                from_first) +
+                signals) +
          "</div>";
 }
 
