@@ -97,7 +97,7 @@ def test_page_in_a_browser(odd):
 
 def test_names_stay_text_in_every_format(odd):
     assert "<img" not in render("html", odd)
-    assert ODD.partition("(")[0] in [
+    assert ODD.partition("(b)")[0] in [
         event["name"] for event in json.loads(render("trace", odd))["traceEvents"]
     ]
     for step in load()["plan"]:
