@@ -27,11 +27,14 @@ include(cmake/Targets.cmake)
 
 # Most of the compile time goes to the templates that all files share.
 set(CMAKE_UNITY_BUILD ${REPLAYCHECK_JOIN})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 36)
 
 add_subdirectory(common)
 add_subdirectory(inject)
-add_subdirectory(tools)
+# The thread sanitizer is for the library, so its build takes the ordinary command.
+if(NOT REPLAYCHECK_SANITIZE STREQUAL "thread")
+  add_subdirectory(tools)
+endif()
 if(REPLAYCHECK_TESTS)
   enable_testing()
   add_subdirectory(tests)

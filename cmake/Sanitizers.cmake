@@ -1,7 +1,7 @@
 # A build for the tests over the fakes, with clang's sanitizers. .ci/sanitize makes and runs it.
 set(REPLAYCHECK_SANITIZE "" CACHE STRING "address (with undefined behaviour and the fuzzers) or thread")
 if(REPLAYCHECK_SANITIZE STREQUAL "address")
-  set(sanitize -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(REPLAYCHECK_SANITIZE)
   set(sanitize -fsanitize=${REPLAYCHECK_SANITIZE})
 endif()

@@ -9,14 +9,8 @@ add_library(replaycheck_common STATIC
   code/values.cc
   code/waits.cc
   doctor/access.cc
-  doctor/injection.cc
   doctor/libraries.cc
-  doctor/live.cc
-  doctor/log.cc
-  doctor/pasted.cc
-  doctor/sharing.cc
   doctor/system.cc
-  doctor/versions.cc
   journal/control.cc
   journal/reader.cc
   journal/writer.cc
@@ -39,38 +33,24 @@ add_library(replaycheck_common STATIC
   ncu/naming.cc
   ncu/nvtx_filter.cc
   ncu/range_calls.cc
-  ncu/results.cc
   ncu/selector.cc
   options/job.cc
   options/options.cc
   options/paths.cc
   options/ranges.cc
   options/trigger.cc
-  platform/child_posix.cc
   platform/files_posix.cc
   platform/imports_posix.cc
   platform/library_posix.cc
   platform/process_posix.cc
   platform/symbols_posix.cc
-  platform/text_posix.cc
   report/advice.cc
-  report/doctor.cc
-  report/document.cc
   report/escape.cc
-  report/html.cc
-  report/job_text.cc
   report/json.cc
-  report/kernel_table.cc
-  report/merge.cc
   report/plan_text.cc
-  report/profile.cc
   report/rule_texts.cc
-  report/sarif.cc
   report/sentences.cc
-  report/suppressions.cc
   report/text.cc
-  report/timeline.cc
-  report/trace.cc
   rules/blocked_stream.cc
   rules/cupti_conflict.cc
   rules/event_misuse.cc
@@ -96,10 +76,40 @@ add_library(replaycheck_common STATIC
   verdict/costs.cc
   verdict/job_plan.cc
   verdict/plan.cc
-  verdict/profile.cc
   verdict/survey.cc)
 target_link_libraries(replaycheck_common
   PUBLIC replaycheck_settings absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set
          absl::function_ref absl::inlined_vector absl::node_hash_map absl::statusor absl::str_format
          absl::strings Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   PRIVATE replaycheck_backtrace replaycheck_unpackers)
+
+# What only the command uses. None of it is hot.
+add_library(replaycheck_command_parts STATIC EXCLUDE_FROM_ALL
+  doctor/injection.cc
+  doctor/live.cc
+  doctor/log.cc
+  doctor/pasted.cc
+  doctor/sharing.cc
+  doctor/versions.cc
+  ncu/results.cc
+  platform/child_posix.cc
+  platform/text_posix.cc
+  report/doctor.cc
+  report/document.cc
+  report/html.cc
+  report/job_text.cc
+  report/kernel_table.cc
+  report/merge.cc
+  report/profile.cc
+  report/sarif.cc
+  report/suppressions.cc
+  report/timeline.cc
+  report/trace.cc
+  verdict/profile.cc)
+target_link_libraries(replaycheck_command_parts PUBLIC replaycheck_common)
+target_compile_options(replaycheck_command_parts PRIVATE $<$<CONFIG:Release>:-O1>)
+set_target_properties(replaycheck_command_parts PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+if(REPLAYCHECK_SANITIZE STREQUAL "address")
+  target_compile_options(replaycheck_common PRIVATE -fsanitize=fuzzer-no-link)
+endif()

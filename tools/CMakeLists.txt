@@ -18,7 +18,7 @@ add_executable(replaycheck
   steps.cc
   watchdog.cc
   window.cc)
-target_link_libraries(replaycheck PRIVATE replaycheck_common replaycheck_cuda CLI11::CLI11)
+target_link_libraries(replaycheck PRIVATE replaycheck_command_parts replaycheck_cuda CLI11::CLI11)
 # The parser is most of the compile time, and none of the run time.
 target_compile_options(replaycheck PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(replaycheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

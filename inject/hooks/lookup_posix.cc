@@ -69,7 +69,9 @@ void* Hooked(void* handle, const char* name, const void* caller) try {
 extern "C" __attribute__((used)) UNCHECKED LookedUp replaycheck_look_up(void* handle,
                                                                         const char* name,
                                                                         const void* caller) {
-  void* thunk = handle == RTLD_NEXT || name == nullptr ? nullptr : Hooked(handle, name, caller);
+  // A sanitizer asks for the C library's inner names before any other code can run.
+  const bool passed_on = handle == RTLD_NEXT || name == nullptr || name[0] == '_';
+  void* thunk = passed_on ? nullptr : Hooked(handle, name, caller);
   return {.symbol = thunk, .next = thunk == nullptr ? Next() : nullptr};
 }
 
