@@ -27,7 +27,7 @@ include(cmake/Targets.cmake)
 
 # Most of the compile time goes to the templates that all files share.
 set(CMAKE_UNITY_BUILD ${REPLAYCHECK_JOIN})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 36)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 40)
 
 add_subdirectory(common)
 add_subdirectory(inject)

@@ -76,5 +76,5 @@ foreach(path ${python_tests})
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   # A file of which every test was skipped shows as skipped.
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "
-    ENVIRONMENT "REPLAYCHECK_BUILD=${PROJECT_BINARY_DIR};NVDISASM=${REPLAYCHECK_NVDISASM}")
+    ENVIRONMENT "REPLAYCHECK_BUILD=${PROJECT_BINARY_DIR};NVDISASM=${REPLAYCHECK_NVDISASM};CXX=${CMAKE_CXX_COMPILER}")
 endforeach()

@@ -43,6 +43,20 @@ UNCHECKED LookUp Next() {
   return next;
 }
 
+bool constructed = false;
+
+__attribute__((constructor)) void NoteConstruction() {
+  __atomic_store_n(&constructed, true, __ATOMIC_RELAXED);
+}
+
+// A program's sanitizer looks up the C library's functions while it starts, and until it has them,
+// even the use of a thread-local variable crashes.
+UNCHECKED bool MayLookAt(const char* name) {
+  return __atomic_load_n(&constructed, __ATOMIC_RELAXED) ||
+         (name[0] == 'c' && name[1] == 'u' &&
+          ((name[2] >= 'A' && name[2] <= 'Z') || name[2] == 'p'));
+}
+
 void* Hooked(void* handle, const char* name, const void* caller) try {
   if (own_calls) return nullptr;
   // A library that was loaded a moment ago is about to be used.
@@ -69,8 +83,7 @@ void* Hooked(void* handle, const char* name, const void* caller) try {
 extern "C" __attribute__((used)) UNCHECKED LookedUp replaycheck_look_up(void* handle,
                                                                         const char* name,
                                                                         const void* caller) {
-  // A sanitizer asks for the C library's inner names before any other code can run.
-  const bool passed_on = handle == RTLD_NEXT || name == nullptr || name[0] == '_';
+  const bool passed_on = handle == RTLD_NEXT || name == nullptr || !MayLookAt(name);
   void* thunk = passed_on ? nullptr : Hooked(handle, name, caller);
   return {.symbol = thunk, .next = thunk == nullptr ? Next() : nullptr};
 }

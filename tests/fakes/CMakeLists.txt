@@ -24,3 +24,6 @@ target_compile_definitions(fake_program PRIVATE FAKE_CUBIN="${REPLAYCHECK_CUBINS
                            FAKE_PLUGIN="$<TARGET_FILE:fake_plugin>")
 set_target_properties(fake_program PROPERTIES ENABLE_EXPORTS ON)
 
+
+# The linter reads the joined sources in the build folder.
+configure_file(.clang-tidy .clang-tidy COPYONLY)

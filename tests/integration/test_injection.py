@@ -77,3 +77,23 @@ def test_binary_needs_only_glibc(binary):
     assert {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "librt", "ld-linux-x86-64"}
     assert "RPATH" not in dynamic
     assert "RUNPATH" not in dynamic
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+@pytest.mark.parametrize("source", ["cupti", "driver"])
+def test_program_with_a_sanitizer_runs_with_the_library_preloaded(sanitizer, source):
+    program = "int main() { return 7; }"
+    run(
+        os.environ.get("CXX", "c++"),
+        f"-fsanitize={sanitizer}",
+        "-xc++",
+        "-",
+        "-o",
+        "program",
+        stdin=program,
+    )
+    options = {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+    if not os.path.exists("program") or run("./program", **options).returncode != 7:
+        pytest.skip("this compiler has no such sanitizer")
+    result = run("./program", LD_PRELOAD=LIBRARY, REPLAYCHECK_SOURCE=source, **options)
+    assert (result.returncode, result.stderr) == (7, "")
