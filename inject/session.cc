@@ -274,7 +274,9 @@ bool Session::Finish() {
   }
   journal_->Stop();
   const Verdict verdict = follower_->Finish();
-  const bool nothing_to_tell = Surround().inside_ncu && verdict.findings.empty();
+  const bool nothing_to_tell =
+      (Surround().inside_ncu && verdict.findings.empty()) ||
+      (verdict.totals.launches == 0 && StartsJob(verdict.run.start.command));
   report::Publish(verdict, verdict_path_, options_.quiet || nothing_to_tell);
   return true;
 }

@@ -102,8 +102,13 @@ Results ReadResults(const std::vector<std::string>& paths) {
   results.complete = journals.complete;
   std::error_code error;
   std::vector<report::RankResult> ranks;
-  for (Read& read : ReadAll(files, paths.size() > 1 || fs::is_directory(paths.front(), error))) {
-    if (read.verdict) results.Add(std::move(*read.verdict));
+  std::vector<Read> reads =
+      ReadAll(files, paths.size() > 1 || fs::is_directory(paths.front(), error));
+  const bool has_job =
+      std::ranges::any_of(reads, [](const Read& read) { return read.rank.has_value(); });
+  for (Read& read : reads) {
+    if (read.verdict && !(has_job && report::IsBystander(report::DocumentOf(*read.verdict))))
+      results.Add(std::move(*read.verdict));
     if (read.rank) ranks.push_back(std::move(*read.rank));
     if (read.error.empty()) continue;
     Refuse(read.error);

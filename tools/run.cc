@@ -53,6 +53,7 @@ int Run(const std::vector<std::string>& program, std::optional<Time> timeout, Po
     if (report::IsRank(document)) ranks.emplace_back(document, path);
     documents.push_back(std::move(document));
   }
+  if (!ranks.empty()) std::erase_if(documents, report::IsBystander);
   SumUpJob(std::move(ranks));
   platform::Write(platform::Output::kError, policy.suppressions.Text());
   if (launched.status != 0 || policy.fail_on.empty()) return launched.status;

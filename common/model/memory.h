@@ -30,6 +30,7 @@ class Memory {
   const Allocated* Find(Address address) const { return FindIn(allocations_, address); }
   // Only among the latest to be freed.
   const Allocated* FindFreed(Address address) const { return FindIn(freed_, address); }
+  void ForgetFreed() { freed_.clear(); }
   uint64_t device_bytes() const { return device_bytes_; }
 
   MemoryKind KindOf(Address address) const {

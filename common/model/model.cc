@@ -162,6 +162,8 @@ void Model::NoteWaiter(const WorkPtr& work) {
 
 void Model::LaunchGraph(const WorkIssued& event, const WorkPtr& work) {
   ++totals_.graph_launches;
+  // Its allocation nodes take the same addresses at every launch.
+  memory_.ForgetFreed();
   const auto found = graphs_.find(event.graph);
   if (found == graphs_.end())
     return CannotJudge(GapReason::kHiddenGraph, work, "its instantiation was not seen");

@@ -88,7 +88,7 @@ Words PrefixOf(Words whole, const Words& program) {
       whole.rbegin(), whole.rend(), program.rbegin(), program.rend(),
       [](const std::string& a, const std::string& b) { return FileName(a) == FileName(b); });
   whole.erase(end.base(), whole.end());
-  if (std::ranges::none_of(whole, IsLauncher) || rest == program.rbegin()) return {};
+  if (!StartsJob(whole) || rest == program.rbegin()) return {};
   const auto own = std::ranges::find(whole, "replaycheck", FileName);
   const auto dashes = std::find(own, whole.end(), "--");
   whole.erase(own, dashes == whole.end() ? dashes : dashes + 1);
@@ -120,12 +120,15 @@ std::optional<JobSeen> JobFromEnvironment() {
   return std::nullopt;
 }
 
+bool StartsJob(const std::vector<std::string>& command) {
+  return std::ranges::any_of(command, IsLauncher);
+}
+
 std::vector<std::string> LauncherOf(const JobSeen& job, const std::vector<std::string>& program) {
   std::vector<Words> commands = platform::AncestorCommandLines();
   commands.insert(commands.begin(), ncu::SplitWords(TextOf(kCommandVariable)).value_or(Words()));
   for (const Words& command : commands) {
-    if (Words prefix = PrefixOf(command, program); std::ranges::any_of(prefix, IsLauncher))
-      return prefix;
+    if (Words prefix = PrefixOf(command, program); StartsJob(prefix)) return prefix;
   }
   const std::string size = std::to_string(job.size);
   if (job.variable == "RANK") return {"torchrun", "--nproc-per-node", size, "--no-python"};

@@ -15,6 +15,9 @@ inline constexpr const char* kCommandVariable = "REPLAYCHECK_COMMAND";
 // Unset outside a job of several ranks. It has no launcher yet.
 std::optional<JobSeen> JobFromEnvironment();
 
+// Whether the command is mpirun, torchrun or the like.
+bool StartsJob(const std::vector<std::string>& command);
+
 // Takes the launcher from the command above, else from a process above this one, else from `job`.
 std::vector<std::string> LauncherOf(const JobSeen& job, const std::vector<std::string>& program);
 

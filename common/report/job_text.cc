@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "common/report/document.h"
 #include "common/report/escape.h"
+#include "common/report/plan_text.h"
 #include "common/report/rule_texts.h"
 
 namespace replaycheck::report {
@@ -23,6 +24,9 @@ std::string JobText(const Document& merged, bool in_full) {
   line("  ", modes);
   for (const Document& step : merged.at("plan"))
     line("  ", TextAt(step, "description"), ":  ", TextAt(step, "command"));
+  if (const auto uncovered = ListAt(merged, "uncovered").get<ncu::Symbols>();
+      !uncovered.empty() && merged.at("verdict") == "unsafe")
+    line("  No command is known to profile ", ListKernels(uncovered), ".");
   if (merged.contains("trace"))
     line("  Time the waits for a peer with nsys:  ", TextAt(merged.at("trace"), "command"));
   for (const std::string& limit : Limits(merged)) line("  ", limit);

@@ -210,6 +210,11 @@ bool IsRank(const Document& verdict) {
   return verdict.is_object() && verdict.contains(Document::json_pointer("/run/job"));
 }
 
+bool IsBystander(const Document& verdict) {
+  const Document& coverage = verdict.at("coverage");
+  return !IsRank(verdict) && coverage.at("launches") == 0 && coverage.at("lost").empty();
+}
+
 size_t DropStale(std::vector<RankResult>& results) {
   // Clocks differ between hosts.
   constexpr uint64_t kSkewMs = 1000;

@@ -23,6 +23,8 @@ struct RankResult {
 };
 
 bool IsRank(const Document& verdict);
+// mpirun and torchrun start CUDA to count the GPUs. Beside ranks, such a verdict says nothing.
+bool IsBystander(const Document& verdict);
 
 // Keeps those of the latest job, in the order of their ranks, and returns how many it dropped.
 size_t DropStale(std::vector<RankResult>& results);

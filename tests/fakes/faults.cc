@@ -9,6 +9,15 @@
 namespace fake {
 namespace {
 
+void LaunchEmptyGraph(CUstream stream) {
+  CUgraph graph = nullptr;
+  CUgraphExec exec = nullptr;
+  cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  cuStreamEndCapture(stream, &graph);
+  cuGraphInstantiateWithFlags(&exec, graph, 0);
+  cuGraphLaunch(exec, stream);
+}
+
 // Each character of the input is a step. A digit is a worker's wait, and a, b or c its launch.
 bool FanOut() {
   const uint64_t host = PinnedWords();
@@ -24,6 +33,7 @@ bool FanOut() {
     if (step == 'W') cuStreamWaitEvent(workers[0], event, 0);
     if (step == 'F') cuMemFreeAsync(input, io);
     if (step == 'J') cuCtxSynchronize();
+    if (step == 'G') LaunchEmptyGraph(io);
     std::thread([&] {
       if (step >= '0' && step <= '2') cuStreamWaitEvent(workers.at(step - '0'), event, 0);
       if (step >= 'a' && step <= 'c')

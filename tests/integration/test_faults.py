@@ -21,6 +21,7 @@ RACE = ("unordered-access", None)
         ("UR0aU", {RACE}),
         ("UR0aF", {("freed-in-use", "freed-unordered")}),
         ("UR0aJF1b", {("freed-in-use", "used-after-free")}),
+        ("UR0aJFGR1b", set()),
         ("URa", {RACE}),
     ],
 )
@@ -37,7 +38,7 @@ def test_misused_event_has_both_calls():
         ("waits", "event-wait"),
         ("records", "event-record"),
     ]
-    assert all("FanOut" in p["location"]["function"] for p in finding["parties"])
+    assert all(p["location"]["file"].endswith("faults.cc") for p in finding["parties"])
 
 
 def test_safe_report_points_to_the_sanitizer():

@@ -279,3 +279,14 @@ def test_plan_uses_the_communicator_where_ncu_has_it():
         "--communicator tcp --communicator-tcp-num-peers 2 --lockstep-kernel-launch"
         in load()["plan"][1]["command"]
     )
+
+
+def test_launcher_that_starts_cuda_itself_is_left_out():
+    Path("out").mkdir()
+    counts_gpus = f"{FAKE_PROGRAM} no_kernel 0 mpirun; "
+    starts = f"{script('mpirun', MPIRUN)} -n 2 {FAKE_PROGRAM} plain"
+    result = run(
+        COMMAND, "-o", "out", "--fail-on", "inconclusive", "sh", "-c", counts_gpus + starts
+    )
+    assert (result.returncode, "no kernel" in result.stderr) == (0, False)
+    assert (len(list(Path("out").glob("*.rcj"))), report("out")["verdict"]) == (3, "safe")
