@@ -181,6 +181,9 @@ class Explainer {
       if (FollowsHold(out_.time)) return Answer(Releaser::kLauncher, Confidence::kLikely);
       if (host_could) return Answer(Releaser::kUnclear, Confidence::kPossible);
     }
+    // On a busy machine the probe can see the very change that ended the wait only well after it.
+    if (stall_.change && change_ == kForever && !stall_.self_written && (host_could || PollsPeer()))
+      return Answer(Releaser::kUnclear, Confidence::kPossible);
     const bool suspects = std::ranges::any_of(stall_.later, [&](const Candidate& later) {
       const Reach enough = stall_.stall.watched ? Reach::kNear : Reach::kHidden;
       return later.meeting.reach >= enough && later.work->issued < end_;
