@@ -143,7 +143,9 @@ std::string Describe(const Difference& difference) {
 
 std::string ProgressLine(uint64_t done, uint64_t total, const std::string& things, double elapsed,
                          double estimate) {
-  const bool counted = done != 0 && done < total;
+  // The pace of the first few includes the program's start.
+  constexpr uint64_t kFewestForPace = 10;
+  const bool counted = done != 0 && done < total && (done >= kFewestForPace || elapsed >= estimate);
   const double left = counted ? elapsed * (total - done) / done : estimate - elapsed;
   return StrCat(total == 0 ? "" : StrCat(std::min(done, total), " of ", total, " ", things, " "),
                 total == 0 ? "ncu has run for " : "after ", text::Duration(elapsed), ", ",

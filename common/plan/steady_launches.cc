@@ -1,25 +1,40 @@
 // An autotuner such as Triton's compiles one kernel name several times. It launches each variant in
 // a loop, with an event before and after the launch to time it, and then goes on with one of them.
 // All three signs must be there, so that a program's own benchmark is not taken for autotuning.
+//
+// XLA's autotuner tries kernels of any name. It is known by the kernels with which it prepares and
+// checks each trial.
 #include "common/plan/steady_launches.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
+#include "absl/strings/match.h"
 #include "common/journal/reader.h"
 
 namespace replaycheck {
 namespace {
 
 // Between two trials, an autotuner empties the cache, and may restore a few of the arguments.
+// Launches of one kernel in a row count as one, as Inductor empties the cache a hundred times.
 constexpr uint64_t kMostLaunchesBetweenTrials = 8;
 // A program that times two variants in turn, once each, is not choosing between them.
 constexpr uint64_t kFewestTrialsOfVariant = 3;
+
+bool ServesTunerOfXla(const std::string& symbol) {
+  constexpr std::array kHelpers = {"RedzoneAllocatorKernel", "RepeatBufferKernel", "DelayKernel",
+                                   "xla_fp_comparison"};
+  return absl::StrContains(symbol, "stream_executor") &&
+         std::ranges::any_of(kHelpers,
+                             [&](const char* name) { return absl::StrContains(symbol, name); });
+}
 
 class AutotuningFinder {
  public:
@@ -29,6 +44,7 @@ class AutotuningFinder {
 
   std::vector<Period> Finish() {
     Settle(/*followed_by_event=*/false);
+    periods_.insert(periods_.end(), periods_of_xla_.begin(), periods_of_xla_.end());
     std::ranges::sort(periods_, {}, &Period::first);
     return std::move(periods_);
   }
@@ -52,7 +68,10 @@ class AutotuningFinder {
   };
 
   void On(const auto& /*other*/) {}
-  void On(const KernelSeen& event) { search_of_[event.id] = &searches_[event.symbol]; }
+  void On(const KernelSeen& event) {
+    search_of_[event.id] = &searches_[event.symbol];
+    if (ServesTunerOfXla(event.symbol)) helpers_of_xla_.insert(event.id);
+  }
   void On(const EventRecorded& /*event*/) {
     Settle(/*followed_by_event=*/true);
     after_event_ = true;
@@ -63,6 +82,16 @@ class AutotuningFinder {
     latest_ = {.work = event.id,
                .variant = event.action.kernel,
                .follows_event = std::exchange(after_event_, false)};
+    FollowXla(event);
+  }
+
+  void FollowXla(const WorkIssued& launch) {
+    ++launches_since_helper_;
+    if (!helpers_of_xla_.contains(launch.action.kernel)) return;
+    if (periods_of_xla_.empty() || launches_since_helper_ > kMostLaunchesBetweenTrials)
+      periods_of_xla_.push_back({.first = launch.id});
+    periods_of_xla_.back().last = launch.id;
+    launches_since_helper_ = 0;
   }
 
   void Settle(bool followed_by_event) {
@@ -81,7 +110,8 @@ class AutotuningFinder {
       search = {.period = {.first = launch.work}};
     }
     search.variant = launch.variant;
-    search.launch_number = ++launches_;
+    if (std::exchange(previous_variant_, launch.variant) != launch.variant) ++launches_;
+    search.launch_number = launches_;
     if (!timed) return;
     search.tried.insert(launch.variant);
     ++search.trials;
@@ -92,8 +122,13 @@ class AutotuningFinder {
   absl::flat_hash_map<KernelId, Search*> search_of_;
   std::optional<Launch> latest_;
   bool after_event_ = false;
+  KernelId previous_variant_{};
   uint64_t launches_ = 0;
   std::vector<Period> periods_;
+
+  absl::flat_hash_set<KernelId> helpers_of_xla_;
+  uint64_t launches_since_helper_ = 0;
+  std::vector<Period> periods_of_xla_;
 };
 
 }  // namespace

@@ -19,9 +19,10 @@ class TimedRun : public RunBuilder {
     Runs(LaunchVariant(name, variant, blocks), microseconds * kMicrosecond);
     Wait(microseconds * kMicrosecond);
   }
-  // As Triton's do_bench times one variant.
-  void Benchmark(const std::string& name, uint32_t variant) {
+  // As Triton's do_bench times one variant. Inductor first empties the cache many times.
+  void Benchmark(const std::string& name, uint32_t variant, int first_clearings = 0) {
     for (int i = 0; i < 5; ++i) Kernel(name, 900, variant, variant);
+    for (int i = 0; i < first_clearings; ++i) Kernel("clear_cache", 500);
     for (int i = 0; i < 20; ++i) {
       Kernel("clear_cache", 500);
       Add(EventRecorded{.event = EventId{1}, .stream = kFirst, .thread = kMain});
@@ -43,8 +44,9 @@ std::multiset<Time> MicrosecondsOf(const HotKernels& hot) {
 
 TEST_CASE("An autotuner's trials neither rank nor get chosen") {
   const uint32_t winner = GENERATE(1U, 3U);
+  const int first_clearings = GENERATE(0, 100);
   TimedRun run;
-  for (const uint32_t variant : {1, 2, 3}) run.Benchmark("tuned", variant);
+  for (const uint32_t variant : {1, 2, 3}) run.Benchmark("tuned", variant, first_clearings);
   for (int step = 0; step < 5; ++step) {
     run.Kernel("tuned", 100, winner, winner);
     run.Kernel("other", 50);
@@ -54,6 +56,22 @@ TEST_CASE("An autotuner's trials neither rank nor get chosen") {
   CHECK(MicrosecondsOf(hot) == std::multiset<Time>{50, 100});
   CHECK(hot.shares.at("tuned") > 0.6);
   CHECK(hot.shares.at("other") > 0.3);
+}
+
+TEST_CASE("XLA's trials are known by the kernels around them") {
+  const std::string check = "_ZN15stream_executor3gpu26RedzoneAllocatorKernelImplEPhhmPm";
+  TimedRun run;
+  for (int compilation = 0; compilation < 2; ++compilation) {
+    for (const char* candidate : {"gemm_a", "gemm_b", "gemm_c"}) {
+      run.Kernel(check, 30);
+      run.Kernel(candidate, 2000);
+      run.Kernel(check, 30);
+    }
+    for (int step = 0; step < 10; ++step) run.Kernel("gemm_b", 70);
+  }
+  const HotKernels hot = run.Hottest(3);
+  CHECK(hot.autotuned);
+  CHECK(MicrosecondsOf(hot) == std::multiset<Time>{70});
 }
 
 TEST_CASE("A program's own benchmark of several variants is no autotuning") {
@@ -138,6 +156,7 @@ TEST_CASE("A first launch stands for a waiting kernel only if it is not empty") 
 
 TEST_CASE("Progress gives the time left") {
   CHECK(ProgressLine(10, 40, "passes", 30, 1) == "10 of 40 passes after 30 s, about 90 s left");
+  CHECK(ProgressLine(1, 19, "launches", 30, 80) == "1 of 19 launches after 30 s, about 50 s left");
   CHECK(ProgressLine(0, 0, "launches", 30, 50) == "ncu has run for 30 s, about 20 s left");
   CHECK(ProgressLine(0, 9, "launches", 30, 20) ==
         "0 of 9 launches after 30 s, longer than estimated");
