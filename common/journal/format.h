@@ -141,16 +141,19 @@ std::string RecordOf(const T& event) {
   return true;
 }
 
+template <Scalar T>
+[[gnu::always_inline]] inline bool Decode(std::string_view& bytes, T& value) {
+  uint64_t number = 0;
+  const bool fits = DecodeNumber(bytes, number);
+  value = static_cast<T>(number);
+  return fits;
+}
+
 // Takes the value from the front of `bytes`. Fields past their end are zero, so a record from an
 // earlier release reads with defaults for the fields added since.
 template <class T>
 bool Decode(std::string_view& bytes, T& value) {
-  if constexpr (Scalar<T>) {
-    uint64_t number = 0;
-    const bool fits = DecodeNumber(bytes, number);
-    value = static_cast<T>(number);
-    return fits;
-  } else if constexpr (Record<T>) {
+  if constexpr (Record<T>) {
     return std::apply([&](auto&... fields) { return (Decode(bytes, fields) && ...); },
                       T::Fields(value));
   } else {

@@ -14,6 +14,9 @@ constexpr size_t kMostNodesInChain = 32'768;
 constexpr size_t kMaxIndexed = 131'072;
 // Sweeping out finished work costs a pass over the index, so it waits for this many new entries.
 constexpr size_t kFewestBetweenSweeps = 1024;
+// Finished work also slows each comparison. So a sweep is due, too, after more of those than the
+// index has entries.
+constexpr size_t kFewestComparedBetweenSweeps = 64;
 // The most pairs that one piece of work can make, as a single copy can span the buffers of any
 // number of launches. Past this, the work counts as not fully compared, which leaves it `unknown`.
 constexpr size_t kMaxPairsOfWork = 4096;
@@ -70,6 +73,7 @@ void Accesses::Add(const WorkPtr& work) {
   const bool follows_all_indexed =
       indexed_.DropWhile([&](StreamPosition last) { return order_.Precedes(last, stream); });
   if (!follows_all_indexed) {
+    if (++compared_since_sweep_ > std::max(kFewestComparedBetweenSweeps, index_.size())) Sweep();
     Compare(work);
     DropSuperseded(*work);
   }
@@ -80,6 +84,7 @@ void Accesses::Append(const WorkPtr& work) {
   if (work->has_new_nodes) nodes_in_chain_ += work->nodes->size();
   const bool too_many_nodes = nodes_in_chain_ > kMostNodesInChain;
   if (too_many_nodes) nodes_in_chain_ = 0;
+  while (!chain_.empty() && order_.Complete(chain_.front()->position)) chain_.pop_front();
   for (; chain_.size() >= (too_many_nodes ? 1 : kLongestChain); chain_.pop_front()) {
     if (!order_.Complete(chain_.front()->position)) Index(chain_.front());
   }
@@ -127,6 +132,7 @@ void Accesses::Sweep() {
     });
   }
   added_since_sweep_ = 0;
+  compared_since_sweep_ = 0;
   kept_by_sweep_ = index_.size();
 }
 

@@ -75,6 +75,7 @@ class Accesses {
   // some work in the chain.
   Frontier indexed_;
   size_t added_since_sweep_ = 0;
+  size_t compared_since_sweep_ = 0;
   size_t kept_by_sweep_ = 0;
   EvictedWork evicted_{order_};
 };

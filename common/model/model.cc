@@ -306,7 +306,7 @@ void Model::PairSiblings(const WorkIssued& event, const WorkPtr& work, const Gra
 void Model::AwaitTimes(CallId call, uint32_t node, const WorkPtr& work) {
   // A sweep costs a pass over the table, so it waits until the table has doubled, and has this
   // size.
-  constexpr size_t kFirstSweep = 4096;
+  constexpr size_t kFirstSweep = 512;
   if (untimed_.size() >= sweep_at_) {
     absl::erase_if(untimed_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = std::max(kFirstSweep, 2 * untimed_.size());
