@@ -1,7 +1,10 @@
 // The least that a CUPTI tracer can do: launch callbacks, and the kinds of record that
-// BARE_TRACER_RECORDS names (kernel, copy, memset). It throws them all away.
+// BARE_TRACER_RECORDS names (kernel, copy, memset). It throws them all away. The kinds that
+// BARE_TRACER_STOPS names are switched off again after the first launches.
 #include <cupti.h>
 
+#include <array>
+#include <atomic>
 #include <cstdlib>
 #include <initializer_list>
 #include <string_view>
@@ -10,9 +13,30 @@
 namespace {
 
 constexpr size_t kBufferSize = size_t{512} << 10U;
+// Two for each launch. Every benchmark makes more in its warm-up.
+std::atomic<int> callbacks_before_stop = 8;
+
+// A tracer that is not running would make a false baseline.
+void Must(CUptiResult result) {
+  if (result != CUPTI_SUCCESS) std::abort();
+}
+
+void SwitchRecords(const char* variable, decltype(&cuptiActivityEnable) change) {
+  constexpr std::array kKinds = {std::pair("kernel", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL),
+                                 std::pair("copy", CUPTI_ACTIVITY_KIND_MEMCPY),
+                                 std::pair("memset", CUPTI_ACTIVITY_KIND_MEMSET)};
+  const char* names = std::getenv(variable);
+  for (const auto& [name, kind] : kKinds) {
+    if (names != nullptr && std::string_view(names).find(name) != std::string_view::npos)
+      Must(change(kind));
+  }
+}
 
 void OnCall(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
-            const void* /*info*/) {}
+            const void* /*info*/) {
+  if (callbacks_before_stop.load(std::memory_order_relaxed) > 0 && --callbacks_before_stop == 0)
+    SwitchRecords("BARE_TRACER_STOPS", cuptiActivityDisable);
+}
 
 void OnBufferWanted(uint8_t** buffer, size_t* size, size_t* most_records) {
   *buffer = new uint8_t[kBufferSize];
@@ -25,11 +49,6 @@ void OnBufferFilled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
   delete[] buffer;
 }
 
-// A tracer that is not running would make a false baseline.
-void Must(CUptiResult result) {
-  if (result != CUPTI_SUCCESS) std::abort();
-}
-
 }  // namespace
 
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
@@ -40,14 +59,9 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
         CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch}) {
     Must(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
   }
-  const char* variable = std::getenv("BARE_TRACER_RECORDS");
-  const std::string_view wanted = variable != nullptr ? variable : "";
-  if (wanted.empty()) return 1;
+  const char* records = std::getenv("BARE_TRACER_RECORDS");
+  if (records == nullptr || *records == '\0') return 1;
   Must(cuptiActivityRegisterCallbacks(OnBufferWanted, OnBufferFilled));
-  for (const auto& [name, kind] : {std::pair("kernel", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL),
-                                   std::pair("copy", CUPTI_ACTIVITY_KIND_MEMCPY),
-                                   std::pair("memset", CUPTI_ACTIVITY_KIND_MEMSET)}) {
-    if (wanted.find(name) != std::string_view::npos) Must(cuptiActivityEnable(kind));
-  }
+  SwitchRecords("BARE_TRACER_RECORDS", cuptiActivityEnable);
   return 1;
 }

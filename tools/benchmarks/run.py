@@ -18,7 +18,15 @@ from subject import TOOLS, Subject
 
 HERE = Path(__file__).resolve().parent
 TRAINING = [sys.executable, str(HERE / "training.py")]
-USUAL_TOOLS = ["none", "none again", "callbacks", "replaycheck"]
+DECODING = [sys.executable, str(HERE / "decoding.py")]
+USUAL_TOOLS = [
+    "none",
+    "none again",
+    "callbacks",
+    "records stopped",
+    "--source driver",
+    "replaycheck",
+]
 # Beyond those of the threads that launch: for the driver's, CUPTI's and the library's threads.
 SPARE_CORES = 3
 
@@ -90,6 +98,12 @@ def training(bench: Bench) -> None:
     show_analysis(bench.build, subjects[-1])
 
 
+def decoding(bench: Bench) -> None:
+    with bench.subjects(DECODING, threads=1) as subjects:
+        times = compare(subjects, "generate 8", "generate 1", bench.rounds)
+        show("decoding 64 tokens with CUDA graphs, ms", times, {"none": 1.03})
+
+
 def start(bench: Bench) -> None:
     seconds: dict[str, list[float]] = {"none": [], "replaycheck": []}
     for tool in [*seconds] * bench.copies:
@@ -114,7 +128,7 @@ def scale(bench: Bench) -> None:
 
 
 def main() -> None:
-    every = (launches, large_graph, events, training, start, scale)
+    every = (launches, large_graph, events, training, decoding, start, scale)
     benchmarks = {benchmark.__name__: benchmark for benchmark in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build")

@@ -10,12 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 BARE_TRACER = "benchmarks/libbare_tracer.so"
+LIBRARY = "lib/libreplaycheck.so"
 
 
 class Tool(NamedTuple):
     library: str | None = None
     # The kinds of activity record that the bare tracer asks for.
     records: str = ""
+    # Those that it switches off again after the first launches.
+    stops: str = ""
+    # Whether the library is preloaded, and watches the driver's calls without CUPTI.
+    hooks_driver: bool = False
 
 
 TOOLS = {
@@ -24,11 +29,14 @@ TOOLS = {
     "none again": Tool(),
     # The least that any CUPTI tool costs.
     "callbacks": Tool(BARE_TRACER),
+    # The least that a tool costs which has timed any work.
+    "records stopped": Tool(BARE_TRACER, "kernel copy memset", stops="kernel copy memset"),
     "kernel records": Tool(BARE_TRACER, "kernel"),
     "copy records": Tool(BARE_TRACER, "copy"),
     "memset records": Tool(BARE_TRACER, "memset"),
     "all records": Tool(BARE_TRACER, "kernel copy memset"),
-    "replaycheck": Tool("lib/libreplaycheck.so"),
+    "--source driver": Tool(LIBRARY, hooks_driver=True),
+    "replaycheck": Tool(LIBRARY),
 }
 
 
@@ -47,10 +55,14 @@ class Subject:
             "REPLAYCHECK_OUTPUT": str(self.verdict),
             "REPLAYCHECK_QUIET": "1",
             "BARE_TRACER_RECORDS": TOOLS[tool].records,
+            "BARE_TRACER_STOPS": TOOLS[tool].stops,
             "PYTHONHASHSEED": "0",
         }
         if library := TOOLS[tool].library:
-            env["CUDA_INJECTION64_PATH"] = str(build / library)
+            if TOOLS[tool].hooks_driver:
+                env |= {"LD_PRELOAD": str(build / library), "REPLAYCHECK_SOURCE": "driver"}
+            else:
+                env["CUDA_INJECTION64_PATH"] = str(build / library)
         cpus = ",".join(str(cpu) for cpu in sorted(os.sched_getaffinity(0))[-cores:])
         self.process = subprocess.Popen(
             ["taskset", "--cpu-list", cpus, "timeout", "600", *command],
