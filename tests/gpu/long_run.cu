@@ -36,6 +36,23 @@ bool LateResident() {
   return Read(out) == 1;
 }
 
+// Timing is switched off while a kernel spins, and must not wait for it either.
+bool EarlyResident() {
+  int *stop = MappedInts(), *out = DeviceInts(), *data = DeviceInts();
+  cudaStream_t resident = NewStream(), other = NewStream();
+  Preload(add_one);
+  wait_flag<<<1, 1, 0, resident>>>(stop, out);
+  for (int round = 0; round < 4; ++round) {
+    for (int i = 0; i < 6000; ++i) add_one<<<1, 1, 0, other>>>(data);
+    CHECK(cudaMemcpyAsync(data + 1, data, sizeof(int), cudaMemcpyDeviceToDevice, other));
+    CHECK(cudaStreamSynchronize(other));
+    std::this_thread::sleep_for(Milliseconds(50));
+  }
+  Shared(stop) = 1;
+  CHECK(cudaDeviceSynchronize());
+  return Read(out) == 1;
+}
+
 bool ConditionalGraph() {
   int *open = MappedInts(), *flag = DeviceInts(), *out = DeviceInts();
   *open = 1;
@@ -97,6 +114,7 @@ int main(int argc, char** argv) {
                  {{"late_race_once", [] { return LateRace(1); }},
                   {"late_race_repeated", [] { return LateRace(8); }},
                   {"late_resident", LateResident},
+                  {"early_resident", EarlyResident},
                   {"conditional_graph", ConditionalGraph},
                   {"destroy_after_callback", DestroyAfterCallback},
                   {"exit_while_spinning", ExitWhileSpinning},

@@ -42,8 +42,9 @@ def test_race_that_repeats_is_timed_again():
     assert (found["verdict"], found["coverage"]["timing_paused"]) == ("unsafe", True)
 
 
-def test_timing_comes_back_under_a_spinning_kernel():
-    found = check("long_run", "late_resident")
+@pytest.mark.parametrize("case", ["early_resident", "late_resident"])
+def test_timing_is_switched_under_a_spinning_kernel(case):
+    found = check("long_run", case)
     assert (found["verdict"], found["coverage"]["timing_paused"]) == ("unsafe", True)
 
 
