@@ -31,6 +31,7 @@ replaycheck_folder(common/code
   SOURCES binding.cc conditions.cc cubin.cc flow.cc formulas.cc image.cc instruction.cc
           interpreter.cc lines.cc risks.cc staging.cc structure.cc summary.cc values.cc
           wait_loops.cc waits.cc
+  COMMAND_ONLY loop_cutter.cc
   USES common/types)
 target_link_libraries(replaycheck_common_code PRIVATE replaycheck_unpackers)
 

@@ -18,6 +18,13 @@ Spans WrittenByOthers(Spans changes, const Manifest& manifest) {
   return changes;
 }
 
+Spans WritableFromOutside(Spans changes, const Manifest& manifest) {
+  std::erase_if(changes, [&](const Span& change) {
+    return !manifest.regions[change.region].WritableFromOutside();
+  });
+  return changes;
+}
+
 // Leaves out each part that the kernel can do without, and halves each that it cannot.
 absl::StatusOr<Spans> Fewest(const Spans& changes, int trials, Trial finishes) {
   struct Part {
@@ -81,14 +88,19 @@ absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes
     if (*finished) return guess;
   }
   int trials_left = kMaxTrials - static_cast<int>(guesses.size());
-  for (const Spans& suspects : {WrittenByOthers(changes, manifest), changes}) {
+  // All changes come last. They include any counter of rounds that the kernel keeps, as NCCL's do,
+  // and with that in place it waits for a round that never comes.
+  std::vector<Spans> classes = {WrittenByOthers(changes, manifest),
+                                WritableFromOutside(changes, manifest), changes};
+  classes.erase(std::ranges::unique(classes).begin(), classes.end());
+  for (const Spans& suspects : classes) {
     if (suspects.empty()) continue;
     --trials_left;
     const absl::StatusOr<bool> finished = finishes(suspects);
     if (!finished.ok()) return finished.status();
     if (*finished) return Fewest(suspects, trials_left, finishes);
   }
-  return absl::AbortedError("it waits, and no fixed answer frees it");
+  return NoFixedAnswer();
 }
 
 }  // namespace replaycheck::capsule

@@ -16,9 +16,13 @@ inline constexpr int kMaxTrials = 32;
 // The parts of `changes` that the kernel polls. `own_too` includes words that it may write itself.
 Spans PolledAmong(const Spans& changes, const Manifest& manifest, bool own_too);
 
+inline absl::Status NoFixedAnswer() {
+  return absl::AbortedError("it waits, and no fixed answer frees it");
+}
+
 // Tries the words that the kernel polls first, so that their number does not matter. Where those
-// are not known, it gives what other work wrote, or else all changes, and takes away as many as
-// kMaxTrials allow.
+// are not known, it gives what other work wrote, or what the host or a peer can have written, or
+// else all changes. It then takes away as many as kMaxTrials allow.
 absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes, Trial finishes);
 
 }  // namespace replaycheck::capsule

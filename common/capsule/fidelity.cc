@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kComparedWord = 4;
 // Sums in another order differ in about as many words each time, but not in the same ones.
 constexpr uint64_t kSpreadOfNoise = 4;
+// This many bytes are data, and not only flags.
+constexpr uint64_t kLeastInput = 4096;
 
 std::string_view WordAt(std::string_view bytes, size_t offset) {
   return bytes.substr(offset, kComparedWord);
@@ -37,6 +39,25 @@ std::vector<uint64_t> BytesByRegion(const Spans& spans, size_t regions) {
   return bytes;
 }
 
+// The words that a replay has changed, and that the real launch left as it found them.
+Spans WrittenOnlyAlone(const Original& original, const State& replayed) {
+  return DifferencesWhere(original.after, replayed, [&](uint32_t region, size_t offset) {
+    return WordAt(original.after[region], offset) == WordAt(original.before[region], offset);
+  });
+}
+
+// Whether data came from outside, and the real launch wrote more than is left of that data.
+bool InputWasReused(const Manifest& manifest, const Original& original, const Spans& answers) {
+  uint64_t input = 0;
+  for (const Span& span : answers)
+    input += manifest.regions[span.region].WritableFromOutside() ? span.size : 0;
+  if (input < kLeastInput) return false;
+  const auto is_output = [&](uint32_t region, size_t /*offset*/) {
+    return !manifest.regions[region].WritableFromOutside();
+  };
+  return BytesIn(DifferencesWhere(original.before, original.after, is_output)) > input;
+}
+
 }  // namespace
 
 Spans Differences(const State& one, const State& other) {
@@ -55,28 +76,37 @@ uint64_t BytesIn(const Spans& spans) {
   return bytes;
 }
 
-Likeness Compare(const Manifest& manifest, const Original& original, const State& first,
-                 const State& second) {
+Likeness Compare(const Manifest& manifest, const Original& original, const Answers& answers,
+                 const State& first, const State& second) {
   const size_t regions = manifest.regions.size();
   const Spans differences = Differences(original.after, first);
   const std::vector<uint64_t> differing = BytesByRegion(differences, regions);
   const std::vector<uint64_t> unwritten = BytesByRegion(Unwritten(original, first), regions);
-  const std::vector<uint64_t> noise = BytesByRegion(Differences(first, second), regions);
+  // Where waits are cut, two replays that differ show a lock that no longer holds.
+  const std::vector<uint64_t> noise =
+      BytesByRegion(answers.cuts_waits ? Spans() : Differences(first, second), regions);
+  const std::vector<uint64_t> surplus = BytesByRegion(WrittenOnlyAlone(original, first), regions);
   // A replay that does nothing must not pass for one whose neighbours did all the writing.
   const bool wrote = first != original.before;
+  const bool other_input = wrote && InputWasReused(manifest, original, answers.spans);
 
   Likeness likeness{.differing_bytes = BytesIn(differences)};
   for (size_t i = 0; i < regions; ++i) {
     if (differing[i] == 0) continue;
     const Region& region = manifest.regions[i];
     const bool open_to_others =
-        manifest.waits || manifest.beside_others || region.shared || HostCanWrite(region.kind);
+        manifest.waits || manifest.beside_others || region.WritableFromOutside();
     Fidelity fidelity = Fidelity::kUnfaithful;
     if (differing[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kAsTwoReplays;
     } else if (wrote && open_to_others &&
                differing[i] - unwritten[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kOthersWrote;
+    } else if (answers.cuts_waits && region.WritableFromOutside() && surplus[i] < kLeastInput &&
+               differing[i] == unwritten[i] + surplus[i]) {
+      fidelity = Fidelity::kFlagsLeft;
+    } else if (other_input && original.before[i] != original.after[i]) {
+      fidelity = Fidelity::kOtherInput;
     }
     if (fidelity <= likeness.fidelity) continue;
     likeness.fidelity = fidelity;

@@ -19,7 +19,17 @@ Spans Unwritten(const Original& original, const State& replayed);
 uint64_t BytesIn(const Spans& spans);
 
 // From the best to the worst.
-enum class Fidelity : uint8_t { kIdentical, kAsTwoReplays, kOthersWrote, kUnfaithful };
+enum class Fidelity : uint8_t {
+  kIdentical,
+  kAsTwoReplays,
+  kOthersWrote,
+  // With its waits cut, the kernel has set flags that a peer would have taken back.
+  kFlagsLeft,
+  // The host or a peer has reused a buffer while the kernel ran, so only the last of the data that
+  // passed through it is known.
+  kOtherInput,
+  kUnfaithful,
+};
 
 struct Likeness {
   Fidelity fidelity = Fidelity::kIdentical;
@@ -28,8 +38,8 @@ struct Likeness {
   Address example = 0;
 };
 
-// `first` and `second` are what two replays left.
-Likeness Compare(const Manifest& manifest, const Original& original, const State& first,
-                 const State& second);
+// `first` and `second` are what two replays with those answers left.
+Likeness Compare(const Manifest& manifest, const Original& original, const Answers& answers,
+                 const State& first, const State& second);
 
 }  // namespace replaycheck::capsule

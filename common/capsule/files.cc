@@ -33,8 +33,8 @@ struct Header {
 struct StoredAnswers {
   // The checksum of the whole manifest.
   uint32_t capsule = 0;
-  Spans spans;
-  static auto Fields(auto& e) { return std::tie(e.capsule, e.spans); }
+  Answers answers;
+  static auto Fields(auto& e) { return std::tie(e.capsule, e.answers); }
 };
 
 uint32_t ChecksumOf(std::string bytes) {
@@ -151,7 +151,7 @@ absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob
   return bytes;
 }
 
-std::optional<Spans> ReadAnswers(const std::string& folder, const Manifest& manifest) {
+std::optional<Answers> ReadAnswers(const std::string& folder, const Manifest& manifest) {
   const absl::StatusOr<StoredAnswers> stored =
       Decoded<StoredAnswers>(ReadUpTo(kLargestList, folder + "/" + kAnswersFile).value_or(""));
   if (!stored.ok() || stored->capsule != ChecksumOf(Encoded(manifest))) return std::nullopt;
@@ -160,18 +160,19 @@ std::optional<Spans> ReadAnswers(const std::string& folder, const Manifest& mani
     const uint64_t size = manifest.regions[span.region].before.size;
     return span.offset <= size && span.size <= size - span.offset;
   };
-  return std::ranges::all_of(stored->spans, fits) ? std::optional(stored->spans) : std::nullopt;
+  if (!std::ranges::all_of(stored->answers.spans, fits)) return std::nullopt;
+  return stored->answers;
 }
 
 absl::Status WriteAnswers(const std::string& folder, const Manifest& manifest,
-                          const Spans& answers) {
+                          const Answers& answers) {
   const std::string path = folder + "/" + kAnswersFile;
   // A link of that name must not be followed.
   std::error_code error;
   fs::remove(path, error);
   if (error) return absl::PermissionDeniedError(error.message());
   return platform::WriteWhole(
-      path, Encoded(StoredAnswers{.capsule = ChecksumOf(Encoded(manifest)), .spans = answers}));
+      path, Encoded(StoredAnswers{.capsule = ChecksumOf(Encoded(manifest)), .answers = answers}));
 }
 
 Writer::~Writer() {

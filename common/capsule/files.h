@@ -25,9 +25,9 @@ absl::StatusOr<std::string> ReadBlock(const std::string& folder, const Blob& blo
 absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob);
 
 // Unset if none are stored, or they are those of another capsule. They can always be found again.
-std::optional<Spans> ReadAnswers(const std::string& folder, const Manifest& manifest);
+std::optional<Answers> ReadAnswers(const std::string& folder, const Manifest& manifest);
 absl::Status WriteAnswers(const std::string& folder, const Manifest& manifest,
-                          const Spans& answers);
+                          const Answers& answers);
 
 // The block files that a process has written, by their checksums.
 using WrittenBlocks = std::map<uint32_t, std::string>;

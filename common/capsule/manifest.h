@@ -44,6 +44,9 @@ struct Region {
   static auto Fields(auto& e) {
     return std::tie(e.address, e.kind, e.shared, e.variable, e.before, e.change);
   }
+
+  // The host or a peer can write it, with no work of this process.
+  bool WritableFromOutside() const { return shared || HostCanWrite(kind); }
 };
 
 // A CUlaunchAttribute.
@@ -69,8 +72,8 @@ struct Manifest {
   std::vector<MemoryAccess> polls;
   // Between two events around the launch, with any waiting.
   Time duration = 0;
-  // The program went on before the kernel ended, or its graph has a parallel branch. So other work
-  // may have a part in the changes.
+  // Another stream was busy, the program went on before the kernel ended, or its graph has a
+  // parallel branch. So other work may have a part in the changes.
   bool beside_others = false;
   // For a kernel that waits: what other nodes of its graph write, and work that was issued as it
   // ran.
@@ -92,6 +95,15 @@ struct Span {
   static auto Fields(auto& e) { return std::tie(e.region, e.offset, e.size); }
 };
 using Spans = std::vector<Span>;
+
+// What lets a kernel that waits run alone.
+struct Answers {
+  // What others wrote, and is in place from the start.
+  Spans spans;
+  // No such bytes free it, so its wait loops are cut to one round each.
+  bool cuts_waits = false;
+  static auto Fields(auto& e) { return std::tie(e.spans, e.cuts_waits); }
+};
 
 // The contents of each region.
 using State = std::vector<std::string>;

@@ -14,6 +14,11 @@
 namespace replaycheck::code {
 namespace {
 
+// An instruction's guard, in bits 12 to 15: PT, the predicate that is always true, and its
+// negation.
+constexpr uint8_t kGuardAlways = 0x7;
+constexpr uint8_t kGuardNever = 0xf;
+
 // Bits 0 to 8. An instruction of the uniform datapath has kUniformBit set as well.
 enum Opcode : uint16_t {
   kMov = 0x002,
@@ -107,10 +112,9 @@ class Decoder {
 
   Instruction Run() {
     ReadPredicate(0, 12, uniform_ && opcode_ != kR2urSm90 && !Is({kVote | kUniformBit}));
-    // Predicate 7 is PT, which is always true.
-    out_.conditional = Bits(12, 4) != 7;
+    out_.conditional = Bits(12, 4) != kGuardAlways;
     if (opcode_ >= kFirstControl && opcode_ <= kLastControl) {
-      Control();
+      if (Bits(12, 4) != kGuardNever) Control();
     } else if (!Memory() && !Special()) {
       Arithmetic();
     }
@@ -472,6 +476,12 @@ class Decoder {
 
 Instruction Decode(std::string_view text, uint64_t offset, int sm) {
   return Decoder(text, offset, sm).Run();
+}
+
+void FixGuard(std::span<char> instruction, bool holds) {
+  const unsigned guard = holds ? kGuardAlways : kGuardNever;
+  instruction[1] =
+      static_cast<char>((static_cast<uint8_t>(instruction[1]) & 0x0fU) | (guard << 4U));
 }
 
 }  // namespace replaycheck::code

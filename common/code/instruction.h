@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "common/types/condition.h"
@@ -122,9 +123,16 @@ struct Instruction {
   int64_t target = 0;
 
   bool Negated(size_t predicate) const { return ((negated_predicates >> predicate) & 1U) != 0; }
+  // Nothing but its guard decides whether it takes effect.
+  bool OnlyGuarded() const {
+    return !by_divergence && predicates_in[1] == kNoRegister && predicates_in[2] == kNoRegister;
+  }
 };
 
 // `text` holds a whole instruction at `offset`.
 Instruction Decode(std::string_view text, uint64_t offset, int sm);
+
+// Makes the guard of an instruction true, or false, for every thread.
+void FixGuard(std::span<char> instruction, bool holds);
 
 }  // namespace replaycheck::code

@@ -19,6 +19,22 @@ std::vector<WaitLoopReader::Exit> WaitLoopReader::ExitsOf(const Loop& loop) cons
   return exits;
 }
 
+std::optional<WayOut> WaitLoopReader::WayOutAfter(const Poll& poll) const {
+  const auto stays = [&](uint32_t next) { return poll.loop->Contains(next); };
+  for (const uint32_t index : poll.loop->blocks) {
+    const Block& block = flow_.blocks[index];
+    const Step& last = flow_.steps[block.last - 1];
+    const bool ends_thread = last.instruction.op == Op::kExit;
+    if (block.last <= poll.step || (!ends_thread && std::ranges::all_of(block.next, stays)))
+      continue;
+    if (last.instruction.op == Op::kIndirectBranch) break;
+    const bool when_taken = ends_thread || !stays(block.next[0]);
+    if (when_taken && !last.instruction.OnlyGuarded()) break;
+    return WayOut{.section = last.section, .offset = last.offset, .when_taken = when_taken};
+  }
+  return std::nullopt;
+}
+
 bool WaitLoopReader::ReadCondition(const Test& to_leave, const Poll& poll, PolledWord& word) {
   const Instruction& instruction = flow_.steps[poll.step].instruction;
   const auto& [lower, upper] = steps_[poll.step].loaded;
@@ -120,6 +136,7 @@ WaitLoop WaitLoopReader::Read(std::span<const Poll> polls) {
       understood = (ReadTimeLimit(test, *loop, wait) || IsOnlyAbout(test, polls)) && understood;
   }
   if (understood) wait.limit = wait.ticks ? WaitLimit::kClock : WaitLimit::kNone;
+  if (loop != nullptr) wait.way_out = WayOutAfter(polls.front());
   if (loop != nullptr && !wait.ticks) FindTimeLimit(*loop, wait);
   return wait;
 }

@@ -40,6 +40,8 @@ class WaitLoopReader {
   };
 
   std::vector<Exit> ExitsOf(const Loop& loop) const;
+  // The first exit that comes after the poll. A time limit is tested before it, or after that exit.
+  std::optional<WayOut> WayOutAfter(const Poll& poll) const;
   // Sets the word's condition, if the test is on what this poll read.
   bool ReadCondition(const Test& to_leave, const Poll& poll, PolledWord& word);
   // Sets the loop's ticks, if the test compares a clock with an earlier reading of it.

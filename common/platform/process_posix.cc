@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
@@ -163,6 +164,12 @@ void RewindInput() {
 }
 
 void Terminate() { kill(getpid(), SIGTERM); }
+
+void ReplaceProcess(std::vector<std::string> command) {
+  std::vector<char*> argv(command.size() + 1);
+  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+  execv(argv[0], argv.data());
+}
 
 void OnFork(void (*action)()) { pthread_atfork(nullptr, nullptr, action); }
 

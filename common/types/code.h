@@ -112,8 +112,17 @@ constexpr WaitLimit LessCertain(WaitLimit one, WaitLimit other) {
   return one == WaitLimit::kUnknown || other == WaitLimit::kNone ? one : other;
 }
 
+// The branch, or the exit of the thread, that leaves a wait loop once its poll is satisfied.
+struct WayOut {
+  uint32_t section = 0;
+  uint32_t offset = 0;
+  // Otherwise the loop is left by going on to the next instruction.
+  bool when_taken = false;
+};
+
 struct WaitLoop {
   LoopSite site;
+  std::optional<WayOut> way_out;
   std::vector<PolledWord> polls;
   WaitLimit limit = WaitLimit::kUnknown;
   // After how many ticks of a clock it times out, modulo 2^32.

@@ -11,6 +11,7 @@
 #include "common/platform/symbols.h"
 #include "common/text/console.h"
 #include "common/text/phrases.h"
+#include "inject/support/this_thread.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -131,6 +132,13 @@ absl::Status Capturer::AwaitIdle(const Stream& stream) const {
                                 : "earlier work has failed");
 }
 
+bool Capturer::OtherStreamsMayRun(const Stream& own) const {
+  return std::ranges::any_of(streams_.BusyIn(own.context), [&](Stream* stream) {
+    const bool can_be_named = stream->owner == ThreadId{} || stream->owner == ThisThread();
+    return stream != &own && (!can_be_named || streams_.QueryHere(*stream) != StreamState::kIdle);
+  });
+}
+
 absl::Status Capturer::SaveBefore(const LaunchToSave& launch, Open& open) {
   open.snapshot =
       std::make_unique<Snapshot>(driver_, copiers_.at(open.context),
@@ -150,7 +158,8 @@ absl::Status Capturer::SaveAfter(CUevent start, CUevent end, const std::atomic<b
 
 void Capturer::Issuing(const Action& action) {
   const MutexLock lock(mutex_);
-  for (const Open& open : open_) {
+  for (Open& open : open_) {
+    open.beside_others = true;
     if (open.snapshot) open.snapshot->NoteOtherWork(action.accesses);
   }
 }
@@ -161,6 +170,7 @@ void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Strea
   const InContext inside(driver_, stream.context->handle);
   Open open = Begin(work, launch.kernel, stream);
   absl::Status status = AwaitIdle(stream);
+  open.beside_others = OtherStreamsMayRun(stream);
   const MutexLock lock(mutex_);
   CollectFinished();
   if (status.ok()) status = SaveBefore(launch, open);
@@ -217,6 +227,7 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
   const InContext inside(driver_, stream.context->handle);
   // An earlier launch of this graph must not take the errands.
   const absl::Status idle = AwaitIdle(stream);
+  const bool others_may_run = OtherStreamsMayRun(stream);
   const std::vector<bool> ordered = OrderedWithAllOthers(graph);
   const MutexLock lock(mutex_);
   for (const size_t place : places) {
@@ -230,7 +241,7 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
     }
     open.stops = *stops;
     open.patience = kernels.patience;
-    open.beside_others = !ordered[node.event.index];
+    open.beside_others = others_may_run || !ordered[node.event.index];
     GiveErrands(node, graph, open_.emplace_back(std::move(open)));
   }
 }

@@ -25,10 +25,12 @@ namespace replaycheck::inject {
 class Capturer {
  public:
   Capturer(capsule::Request request, const ncu::Filter& filter, const Driver& driver,
-           const journal::Writer& journal, const Allocations& allocations, GraphReader& graphs)
+           const journal::Writer& journal, const Allocations& allocations, Streams& streams,
+           GraphReader& graphs)
       : request_(std::move(request)),
         driver_(driver),
         allocations_(allocations),
+        streams_(streams),
         graphs_(graphs),
         selection_(filter, request_.launches, journal),
         stops_(driver, blocks_read_) {}
@@ -72,7 +74,7 @@ class Capturer {
     // These two are of any other launch. The second is null until the driver has that.
     CUevent start = nullptr;
     CUevent end = nullptr;
-    // Later work, or another branch of its graph, may run before its changes are read.
+    // Other work, or another branch of its graph, may run before its changes are read.
     bool beside_others = false;
   };
   using Step = std::function<absl::Status(Open&, const std::atomic<bool>& overtaken)>;
@@ -84,6 +86,7 @@ class Capturer {
   Open Begin(WorkId work, const Kernel& kernel, const Stream& stream,
              std::string_view node = "") const;
   absl::Status AwaitIdle(const Stream& stream) const;
+  bool OtherStreamsMayRun(const Stream& own) const;
   absl::Status SaveBefore(const LaunchToSave& launch, Open& open)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status SaveAfter(CUevent start, CUevent end, const std::atomic<bool>& overtaken,
@@ -101,6 +104,7 @@ class Capturer {
   const capsule::Request request_;
   const Driver& driver_;
   const Allocations& allocations_;
+  Streams& streams_;
   GraphReader& graphs_;
   // Shows those who wait that the saving goes on.
   std::atomic<uint64_t> blocks_read_{0};

@@ -54,7 +54,8 @@ void Recorder::InsertRanges(std::vector<InsertedRange> ranges) {
 absl::Status Recorder::Capture(const capsule::Request& request) {
   const absl::StatusOr<ncu::Filter> filter = ncu::Filter::From(request.filter);
   if (filter.ok())
-    ncu_.capturer.emplace(request, *filter, driver_, journal_, allocations_, graphs_.reader());
+    ncu_.capturer.emplace(request, *filter, driver_, journal_, allocations_, streams_,
+                          graphs_.reader());
   return filter.status();
 }
 

@@ -86,6 +86,18 @@ size_t SizeOfImage(const char* image) {
   return std::max(sections + (count * uint64_t{64}), segments);
 }
 
+std::atomic<bool> loop_is_cut = false;
+
+// The fake runs no machine code. But it sees `@!PT BRA`, which no compiler writes.
+bool HasCutLoop(const char* image) {
+  constexpr size_t kInstructionSize = 16;
+  const std::string_view bytes(image, SizeOfImage(image));
+  for (size_t offset = 0; offset < bytes.size(); offset += kInstructionSize) {
+    if (bytes.substr(offset, 2) == "\x47\xf9") return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 uint64_t fake::Now() {
@@ -143,6 +155,7 @@ FAKE_API CUresult cuInit(unsigned /*flags*/) {
 FAKE_API CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   TRACED(cuModuleLoadData, module, image);
   if (const int error = fake::Setting("FAKE_LOAD_ERROR", 0)) return static_cast<CUresult>(error);
+  loop_is_cut = HasCutLoop(static_cast<const char*>(image));
   return Traced(id, &params, [&] {
     CUpti_ModuleResourceData data{.moduleId = 1,
                                   .cubinSize = SizeOfImage(static_cast<const char*>(image)),
@@ -166,6 +179,8 @@ FAKE_API CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/,
     (*kernels)["waits_constant_pointer"].run = [](const fake::Arguments&) {
       fake::SpinUntil([] { return fake::Word(constant_pointer) != 0; });
     };
+    if (loop_is_cut && fake::Setting("FAKE_WAITS_ELSEWHERE", 0) == 0)
+      (*kernels)["waits_volatile"].run = [](const fake::Arguments& a) { fake::Word(a[0]) = 1; };
     return kernels;
   }();
   const fake::Kernel& kernel = kKernels->at(kKernels->contains(name) ? name : "runs_timer");

@@ -42,6 +42,14 @@ bool FlagIsTakenBack() {
   return Finish(out);
 }
 
+// The first launch ends while the second runs, and writes to the same allocation.
+bool EarlierKernelWritesBeside() {
+  const uint64_t words = DeviceWords();
+  Launch("runs_timer", NewStream(), {words, 500});
+  Launch("runs_timer", NewStream(), {words + 4, 700});
+  return Finish(words);
+}
+
 // Four copies in a row hand a number on. Each overwrites the source of the one before, so the
 // memory that a node finds is there neither before the graph nor after it.
 CUgraph Relay(const std::array<uint64_t, 2>& buffers, uint64_t source) {
@@ -197,6 +205,7 @@ Scenarios SavedLaunches() {
           {"points_to_variable", PointsToVariable},
           {"in_clusters", InClusters},
           {"branches", Branches<false>},
+          {"earlier_kernel_writes_beside", EarlierKernelWritesBeside},
           {"host_node_waits", Branches<true>},
           {"large_copies", LargeCopies},
           {"copies_from_heap", CopiesFromHeap},

@@ -88,8 +88,18 @@ def test_odd_folder_and_options_that_are_no_filters_change_nothing():
     assert (result.returncode, len(list(Path("a\n%p 'b'").iterdir()))) == (0, 1), result.stderr
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_waiter_with_no_fixed_answer_runs_with_its_loop_cut(copies):
+    (capsule,) = saved("flag_is_taken_back")
+    result = replay(*[capsule] * copies)
+    assert (result.returncode, result.stdout.count(": identical\n")) == (0, copies), result.stderr
+    assert result.stdout.count("to leave after one round") == copies
+    assert run(FAKE_NCU, "--export", "alone.ncu-rep", COMMAND, "replay", capsule).returncode == 0
+    assert Path("alone.ncu-rep").read_text().split()[::3] == ["waits_volatile"]
+
+
 def test_waiter_that_nothing_frees_is_unfaithful():
-    result = replay(*saved("flag_is_taken_back"))
+    result = replay(*saved("flag_is_taken_back"), FAKE_WAITS_ELSEWHERE=1)
     assert (result.returncode, "no fixed answer frees it" in result.stdout) == (1, True)
 
 
@@ -138,8 +148,9 @@ def test_nodes_that_wait_for_each_other_replay_alone():
     assert replay(*saved("siblings", "-c", "2")).returncode == 0
 
 
-def test_parallel_branch_may_write_beside_a_node():
-    result = replay(*saved("branches"))
+@pytest.mark.parametrize("words", [["branches"], ["earlier_kernel_writes_beside", "-s", "1"]])
+def test_other_work_may_write_beside_a_launch(words):
+    result = replay(*saved(*words))
     assert (result.returncode, "what others wrote, in 4 bytes" in result.stdout) == (0, True)
 
 

@@ -88,6 +88,18 @@ TEST_CASE("Thousands of hidden flags are told from the kernel's own output by th
   CHECK(trials <= kMaxTrials);
 }
 
+TEST_CASE("A collective is never given its own counter of rounds") {
+  const Manifest manifest{.regions = {{}, {.kind = MemoryKind::kPinned}}};
+  const Span counter{.size = 4};
+  const Span sent{.region = 1, .size = 64};
+  const Span received{.region = 1, .offset = 128, .size = 64};
+  const auto answers = FindAnswers(manifest, {counter, sent, received}, [&](const Spans& given) {
+    CHECK(std::ranges::count(given, counter) == 0);
+    return std::ranges::count(given, received) != 0;
+  });
+  CHECK(answers.value() == Spans{received});
+}
+
 TEST_CASE("A kernel with a barrier of its own needs no answer, and some can get none") {
   const Manifest manifest{.regions = {{}}, .polls = {{.size = 4, .uses = kPolls | kSelfWritten}}};
   CHECK(
@@ -100,7 +112,7 @@ TEST_CASE("A replay is faithful only where its differences have a cause") {
   const auto state = [](std::initializer_list<int> words) { return State{BytesOfWords(words)}; };
   const Original original{.before = state({0, 0, 0}), .after = state({1, 2, 3})};
   const auto fidelity = [&](bool waits, const State& first, const State& second) {
-    return Compare({.regions = {{}}, .waits = waits}, original, first, second).fidelity;
+    return Compare({.regions = {{}}, .waits = waits}, original, {}, first, second).fidelity;
   };
   CHECK(fidelity(false, original.after, original.after) == Fidelity::kIdentical);
   CHECK(fidelity(false, state({1, 2, 4}), state({1, 2, 5})) == Fidelity::kAsTwoReplays);
@@ -108,6 +120,40 @@ TEST_CASE("A replay is faithful only where its differences have a cause") {
   CHECK(fidelity(false, state({1, 2, 0}), state({1, 2, 0})) == Fidelity::kUnfaithful);
   CHECK(fidelity(true, state({1, 2, 4}), state({1, 2, 4})) == Fidelity::kUnfaithful);
   CHECK(fidelity(true, original.before, original.before) == Fidelity::kUnfaithful);
+}
+
+TEST_CASE("Other output is excused only where a peer must have reused its buffer") {
+  const auto fidelity = [](size_t input, size_t output, bool from_peer, char untouched = 'u') {
+    const auto state = [&](char in, char out, char other) {
+      return State{std::string(input, in), std::string(output, out), std::string(4, other)};
+    };
+    const State replayed = state('i', 'x', untouched);
+    return Compare({.regions = {{.shared = from_peer}, {}, {}}, .waits = true},
+                   {.before = state('0', '0', 'u'), .after = state('i', 'o', 'u')},
+                   {.spans = {{.size = input}}}, replayed, replayed)
+        .fidelity;
+  };
+  CHECK(fidelity(8192, 65536, true) == Fidelity::kOtherInput);
+  CHECK(fidelity(8192, 8192, true) == Fidelity::kUnfaithful);
+  CHECK(fidelity(4, 65536, true) == Fidelity::kUnfaithful);
+  CHECK(fidelity(8192, 65536, false) == Fidelity::kUnfaithful);
+  CHECK(fidelity(8192, 65536, true, 'x') == Fidelity::kUnfaithful);
+}
+
+TEST_CASE("Cut waits excuse flags that a peer would take back, and no other difference") {
+  const auto state = [](int flag, int out) {
+    return State{BytesOfWords({flag}), BytesOfWords({out})};
+  };
+  const auto fidelity = [&](bool cuts_waits, const State& first, const State& second) {
+    return Compare({.regions = {{.shared = true}, {}}, .waits = true},
+                   {.before = state(0, 0), .after = state(0, 3)}, {.cuts_waits = cuts_waits}, first,
+                   second)
+        .fidelity;
+  };
+  CHECK(fidelity(true, state(1, 3), state(1, 3)) == Fidelity::kFlagsLeft);
+  CHECK(fidelity(false, state(1, 3), state(1, 3)) == Fidelity::kUnfaithful);
+  CHECK(fidelity(true, state(1, 2), state(1, 2)) == Fidelity::kUnfaithful);
+  CHECK(fidelity(true, state(1, 2), state(1, 1)) == Fidelity::kUnfaithful);
 }
 
 TEST_CASE("A manifest with any byte changed, or with sizes that disagree, is refused") {

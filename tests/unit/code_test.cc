@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "common/code/binding.h"
+#include "common/code/loop_cutter.h"
 #include "common/code/summary.h"
 
 namespace replaycheck::code {
@@ -88,6 +89,24 @@ TEST_CASE("Exactly the kernels that wait are seen to") {
     CHECK(code.opaque.empty() == (symbol.name != "calls_pointer"));
   }
   CHECK(kernels == 34);
+}
+
+TEST_CASE("A kernel whose wait loops are cut waits no longer, and only their guards change") {
+  const std::string name = EachArchitecture();
+  const Build build(name);
+  for (const Symbol& symbol : build.cubin().symbols()) {
+    if (!symbol.kernel || symbol.name == "calls_pointer") continue;
+    CAPTURE(name, symbol.name);
+    const KernelCode code = build.Code(symbol.name);
+    const std::optional<std::string> cut = CutWaitLoops(build.bytes(), symbol.name);
+    CHECK(cut.has_value() == code.waits);
+    if (!cut) continue;
+    const Cubin cubin = Cubin::Parse(*cut).value();
+    CHECK_FALSE(Summarise(cubin, *cubin.FindKernel(symbol.name)).waits);
+    size_t changed_bytes = 0;
+    for (size_t i = 0; i < cut->size(); ++i) changed_bytes += (*cut)[i] != build.bytes()[i] ? 1 : 0;
+    CHECK(changed_bytes <= code.loops.size());
+  }
 }
 
 TEST_CASE("The polled address comes from the arguments, a global or a loaded pointer") {

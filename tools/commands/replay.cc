@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "common/capsule/answers.h"
 #include "common/capsule/files.h"
 #include "common/platform/child.h"
 #include "common/platform/names.h"
@@ -33,8 +34,24 @@ struct ReplayCommand {
   std::shared_ptr<std::optional<Time>> timeout;
   bool quiet = false;
   bool is_child = false;
+  bool cut_waits = false;
 
   Time Timeout() const { return timeout->value_or(kDefaultReplayTimeout); }
+
+  // The command that replays one capsule with these options.
+  std::vector<std::string> WordsFor(const std::string& folder) const {
+    std::vector<std::string> words = {platform::ExecutablePath(),
+                                      "replay",
+                                      "--repeat",
+                                      std::to_string(repeat),
+                                      "--timeout",
+                                      std::to_string(static_cast<double>(Timeout()) / kSecond)};
+    if (quiet) words.emplace_back("--quiet");
+    if (is_child) words.emplace_back("--child");
+    if (cut_waits) words.emplace_back("--cut-waits");
+    words.insert(words.end(), {"--", folder});
+    return words;
+  }
 };
 
 std::string InWords(const capsule::Likeness& likeness) {
@@ -46,6 +63,11 @@ std::string InWords(const capsule::Likeness& likeness) {
       return absl::StrCat("differs only as two replays do, in ", bytes);
     case capsule::Fidelity::kOthersWrote:
       return absl::StrCat("differs in what others wrote, in ", bytes);
+    case capsule::Fidelity::kFlagsLeft:
+      return absl::StrCat("differs in flags that no peer took back, in ", bytes);
+    case capsule::Fidelity::kOtherInput:
+      return absl::StrCat("computes with other data, as others reused a buffer; differs in ",
+                          bytes);
     case capsule::Fidelity::kUnfaithful:
       break;
   }
@@ -60,10 +82,15 @@ std::vector<std::string> Remarks(const capsule::Manifest& manifest, const Replay
   std::vector<std::string> remarks = {absl::StrCat(
       text::ShortName(platform::Demangle(manifest.symbol)), " takes ", time(replayed.duration),
       " alone, and took ", time(manifest.duration), " in the program.")};
-  if (replayed.answer_bytes != 0)
+  if (replayed.waits_are_cut) {
+    remarks.emplace_back(
+        "No fixed answer frees it, so the branch of each wait loop is changed to leave after one "
+        "round.");
+  } else if (replayed.answer_bytes != 0) {
     remarks.push_back(absl::StrCat("It does not wait, as ",
                                    text::Count(replayed.answer_bytes, "byte", "bytes"),
                                    " that others wrote are in place from the start."));
+  }
   if (std::ranges::any_of(manifest.regions, &capsule::Region::shared))
     remarks.emplace_back(
         "Local memory stands in for memory that other processes share, so no link to a peer is "
@@ -81,12 +108,19 @@ void PrintResult(const std::string& folder, const std::string& headline,
   platform::Write(platform::Output::kStandard, lines);
 }
 
+// A kernel that is stuck ends only with its process. It returns only if that fails.
+void StartAgainWithCutWaits(const std::string& folder, ReplayCommand command) {
+  command.cut_waits = true;
+  platform::ReplaceProcess(command.WordsFor(folder));
+}
+
 int ReplayHere(const std::string& folder, const ReplayCommand& command) {
   const absl::StatusOr<capsule::Manifest> manifest = capsule::ReadManifest(folder);
-  const absl::StatusOr<Replayed> replayed =
-      manifest.ok()
-          ? Replay(folder, *manifest, {.repeat = command.repeat, .timeout = command.Timeout()})
-          : manifest.status();
+  const absl::StatusOr<Replayed> replayed = manifest.ok() ? Replay(folder, *manifest,
+                                                                   {.repeat = command.repeat,
+                                                                    .timeout = command.Timeout(),
+                                                                    .cut_waits = command.cut_waits})
+                                                          : manifest.status();
   if (replayed.ok()) {
     const bool faithful = replayed->likeness.fidelity != capsule::Fidelity::kUnfaithful;
     if (!faithful || !command.quiet)
@@ -95,6 +129,8 @@ int ReplayHere(const std::string& folder, const ReplayCommand& command) {
   }
   const std::string why(replayed.status().message());
   if (absl::IsAlreadyExists(replayed.status())) return kExitAddressTaken;
+  if (replayed.status() == capsule::NoFixedAnswer() && !command.cut_waits)
+    StartAgainWithCutWaits(folder, command);
   // The driver's own exit could wait for a kernel that still runs.
   if (absl::IsDeadlineExceeded(replayed.status()))
     std::_Exit(Refuse(absl::StrCat("cannot replay ", folder, ": ", why)));
@@ -105,20 +141,11 @@ int ReplayHere(const std::string& folder, const ReplayCommand& command) {
 }
 
 // Unset if the user has interrupted it.
-std::optional<int> ReplayInChild(const std::string& folder, const ReplayCommand& command) {
-  std::vector<std::string> words = {
-      platform::ExecutablePath(),
-      "replay",
-      "--child",
-      "--repeat",
-      std::to_string(command.repeat),
-      "--timeout",
-      std::to_string(static_cast<double>(command.Timeout()) / kSecond)};
-  if (command.quiet) words.emplace_back("--quiet");
-  words.insert(words.end(), {"--", folder});
+std::optional<int> ReplayInChild(const std::string& folder, ReplayCommand command) {
+  command.is_child = true;
   for (int tries = 0; tries < kTriesForAddresses; ++tries) {
     const absl::StatusOr<platform::ChildResult> child =
-        platform::RunChild(words, {.should_end = [] { return false; }});
+        platform::RunChild(command.WordsFor(folder), {.should_end = [] { return false; }});
     if (!child.ok()) return Refuse(child.status());
     if (child->interrupted || child->ended_by_ctrl_c) return std::nullopt;
     if (!child->signal.empty())
@@ -162,6 +189,7 @@ void AddReplay(CLI::App& app, int& status) {
       AddSeconds(*command, "--timeout", "Give up a launch after this long. Default: 60");
   command->add_flag("-q,--quiet", options->quiet, "Say nothing of a faithful capsule");
   command->add_flag("--child", options->is_child)->group("");
+  command->add_flag("--cut-waits", options->cut_waits)->group("");
   command->footer(
       "Exit status: 0 if all are faithful, 1 if one is not, 2 if one cannot be replayed.");
   command->callback([&status, options] { status = ReplayAll(*options); });

@@ -7,12 +7,14 @@
 #include "common/capsule/answers.h"
 #include "common/capsule/files.h"
 #include "common/code/cubin.h"
+#include "common/code/loop_cutter.h"
 #include "common/text/console.h"
 #include "tools/replay/gpu.h"
 
 namespace replaycheck::tools {
 namespace {
 
+using capsule::Answers;
 using capsule::Spans;
 using capsule::State;
 using std::chrono::nanoseconds;
@@ -39,14 +41,16 @@ absl::StatusOr<capsule::Original> ReadMemory(const std::string& folder,
 }
 
 absl::Status LoadKernel(const std::string& folder, const capsule::Manifest& manifest,
-                        ReplayGpu& gpu) {
+                        bool cut_waits, ReplayGpu& gpu) {
   const absl::StatusOr<std::string> bytes = capsule::ReadBlob(folder, manifest.cubin);
   if (!bytes.ok()) return bytes.status();
   // The driver is given no size, and trusts the offsets in a cubin.
   const absl::StatusOr<code::Cubin> cubin = code::Cubin::Parse(*bytes);
   if (!cubin.ok() || cubin->FindKernel(manifest.symbol) == nullptr)
     return absl::DataLossError("it is damaged: its cubin does not have its kernel");
-  return gpu.LoadKernel(*bytes);
+  if (!cut_waits) return gpu.LoadKernel(*bytes);
+  const std::optional<std::string> cut = code::CutWaitLoops(*bytes, manifest.symbol);
+  return cut ? gpu.LoadKernel(*cut) : capsule::NoFixedAnswer();
 }
 
 class Replayer {
@@ -80,12 +84,21 @@ class Replayer {
       return capsule::PolledAmong(capsule::Differences(original_.after, left), manifest_,
                                   /*own_too=*/true);
     });
-    if (!answers.ok() || answers->empty()) return answers;
-    return Extend(*answers,
-                  [this](const State& left) { return capsule::Unwritten(original_, left); });
+    return !answers.ok() || answers->empty() ? answers : AddGuardedData(*answers);
+  }
+
+  // For a kernel whose waits are cut, and which so needs no flags.
+  absl::StatusOr<Spans> LearnData() const {
+    const absl::StatusOr<bool> finished = Trial({});
+    if (!finished.ok()) return finished.status();
+    return *finished ? AddGuardedData({}) : capsule::NoFixedAnswer();
   }
 
  private:
+  absl::StatusOr<Spans> AddGuardedData(const Spans& flags) const {
+    return Extend(flags, [this](const State& left) { return capsule::Unwritten(original_, left); });
+  }
+
   // Adds what is lacking from the memory that a run leaves, if the kernel still finishes with that.
   absl::StatusOr<Spans> Extend(const Spans& answers,
                                absl::FunctionRef<Spans(const State&)> lacking) const {
@@ -130,7 +143,7 @@ class Replayer {
       if (!finished.ok()) return finished;
       if (*finished) return false;
     }
-    return absl::AbortedError("it waits, and no fixed answer frees it");
+    return capsule::NoFixedAnswer();
   }
 
   const capsule::Manifest& manifest_;
@@ -139,13 +152,13 @@ class Replayer {
   const Time timeout_;
 };
 
-absl::StatusOr<Spans> AnswersFor(const std::string& folder, const capsule::Manifest& manifest,
-                                 const Replayer& replayer) {
-  if (!manifest.waits) return Spans();
-  if (std::optional<Spans> stored = capsule::ReadAnswers(folder, manifest)) return *stored;
-  absl::StatusOr<Spans> found = replayer.Learn();
-  if (!found.ok()) return found;
-  if (const absl::Status status = capsule::WriteAnswers(folder, manifest, *found); !status.ok())
+absl::StatusOr<Answers> LearnAndStore(const std::string& folder, const capsule::Manifest& manifest,
+                                      const Replayer& replayer, bool cut_waits) {
+  if (!manifest.waits) return Answers();
+  const absl::StatusOr<Spans> spans = cut_waits ? replayer.LearnData() : replayer.Learn();
+  if (!spans.ok()) return spans.status();
+  const Answers found{.spans = *spans, .cuts_waits = cut_waits};
+  if (const absl::Status status = capsule::WriteAnswers(folder, manifest, found); !status.ok())
     text::Complain(
         absl::StrCat("the answers cannot be stored, so the next replay must find them again: ",
                      status.message()));
@@ -156,35 +169,39 @@ absl::StatusOr<Spans> AnswersFor(const std::string& folder, const capsule::Manif
 
 absl::StatusOr<Replayed> Replay(const std::string& folder, const capsule::Manifest& manifest,
                                 const ReplayOptions& options) {
+  const std::optional<Answers> stored = capsule::ReadAnswers(folder, manifest);
+  const bool cut_waits = stored ? stored->cuts_waits : options.cut_waits;
   ReplayGpu gpu(manifest);
   // This comes first, before any large buffer of this process can take the addresses.
   absl::Status status = gpu.MapMemory();
-  if (status.ok()) status = LoadKernel(folder, manifest, gpu);
+  if (status.ok()) status = LoadKernel(folder, manifest, cut_waits, gpu);
   if (!status.ok()) return status;
   const absl::StatusOr<capsule::Original> original = ReadMemory(folder, manifest);
   if (!original.ok()) return original.status();
   const Replayer replayer(manifest, *original, gpu, options.timeout);
 
   gpu.SetProfiling(false);
-  const absl::StatusOr<Spans> answers = AnswersFor(folder, manifest, replayer);
+  const absl::StatusOr<Answers> answers =
+      stored ? *stored : LearnAndStore(folder, manifest, replayer, cut_waits);
   if (!answers.ok()) return answers.status();
-  const absl::StatusOr<State> first = replayer.RunAndRead(*answers);
+  const absl::StatusOr<State> first = replayer.RunAndRead(answers->spans);
   if (!first.ok()) return first.status();
   const absl::StatusOr<State> second =
-      *first == original->after ? first : replayer.RunAndRead(*answers);
+      *first == original->after ? first : replayer.RunAndRead(answers->spans);
   if (!second.ok()) return second.status();
 
   gpu.SetProfiling(true);
   std::vector<Time> durations;
   while (durations.size() < options.repeat) {
-    status = replayer.Run(*answers);
+    status = replayer.Run(answers->spans);
     if (!status.ok()) return status;
     durations.push_back(gpu.Duration());
   }
   std::ranges::sort(durations);
-  return Replayed{.likeness = capsule::Compare(manifest, *original, *first, *second),
+  return Replayed{.likeness = capsule::Compare(manifest, *original, *answers, *first, *second),
                   .duration = durations[durations.size() / 2],
-                  .answer_bytes = capsule::BytesIn(*answers),
+                  .answer_bytes = capsule::BytesIn(answers->spans),
+                  .waits_are_cut = cut_waits,
                   .gpu = gpu.name()};
 }
 

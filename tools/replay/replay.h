@@ -13,6 +13,8 @@ struct ReplayOptions {
   uint32_t repeat = 1;
   // For one launch.
   Time timeout = 0;
+  // An earlier try has found no fixed answer.
+  bool cut_waits = false;
 };
 
 struct Replayed {
@@ -21,6 +23,7 @@ struct Replayed {
   Time duration = 0;
   // What others wrote, and was in place from the start.
   uint64_t answer_bytes = 0;
+  bool waits_are_cut = false;
   std::string gpu;
 };
 
