@@ -102,6 +102,13 @@ std::string WithProcessId(std::string_view verdict_path, uint32_t pid) {
   return absl::StrCat(Stem(verdict_path), "-", pid, ".json");
 }
 
+bool IsWithProcessId(std::string_view path, std::string_view verdict_path) {
+  const std::string start = Stem(verdict_path) + "-";
+  if (!path.starts_with(start) || !path.ends_with(".json")) return false;
+  const std::string id = Stem(path.substr(start.size()));
+  return !id.empty() && id.find_first_not_of("0123456789") == std::string::npos;
+}
+
 absl::Status StartIndex(const std::string& path) {
   return platform::AppendToFile(path, kIndexHeading);
 }

@@ -40,6 +40,8 @@ std::string JournalBeside(std::string_view verdict_path);
 
 // A path for a second process that was given the same one.
 std::string WithProcessId(std::string_view verdict_path, uint32_t pid);
+// Whether `path` is such a path, for any process.
+bool IsWithProcessId(std::string_view path, std::string_view verdict_path);
 
 // One entry of the index. Both are empty for a process that has nowhere to write.
 struct ResultPaths {

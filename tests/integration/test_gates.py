@@ -67,6 +67,25 @@ def test_gate_fails_on_a_process_that_ran_unchecked():
     assert shell(GATE, HARMLESS, FAKE_DISK_BYTES=0).returncode == 2
 
 
+def test_gate_fails_on_results_that_went_to_an_inner_command():
+    result = shell([*GATE, "-o", "out"], f"{HARMLESS}; {COMMAND} -q -o local {HAZARD}")
+    assert (result.returncode, "inside another replaycheck" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("output", ["v.json", "out/v.json", "out/v"])
+def test_verdict_stands_for_all_processes_of_its_command_and_no_earlier_one(output):
+    shell([COMMAND, "-q", "-o", output], f"{HARMLESS}; {HAZARD}")
+    assert run(COMMAND, "report", output).returncode == 1
+    shell([COMMAND, "-q", "-o", output], HARMLESS)
+    assert run(COMMAND, "report", output).returncode == 0
+
+
+def test_command_that_is_killed_early_leaves_no_earlier_result():
+    check("plain")
+    assert shell([COMMAND, "-o", "v.json"], "kill -KILL $PPID").returncode == -9
+    assert run(COMMAND, "report", "v.json").returncode == 3
+
+
 def test_gate_fails_on_a_rank_that_it_did_not_see():
     result = shell(GATE, f"PMI_RANK=0 PMI_SIZE=3 {HARMLESS}; PMI_RANK=2 PMI_SIZE=3 {HARMLESS}")
     assert result.returncode == 2

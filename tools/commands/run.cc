@@ -33,7 +33,8 @@ absl::StatusOr<Verdict> VerdictAt(const ResultPaths& paths, Time began, const Po
   if (!verdict.ok() || (!policy.suppressions.empty() && HasFoldedFindings(*verdict)))
     verdict = JudgeJournal(paths.journal);
   if (verdict.ok() && verdict->run.began_ms != began / kMillisecond)
-    return absl::DataLossError(paths.verdict + " was replaced by the result of another run");
+    return absl::DataLossError(paths.verdict +
+                               " was replaced by the result of another run, or damaged");
   return verdict;
 }
 

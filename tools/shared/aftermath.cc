@@ -63,6 +63,20 @@ void PublishNotStarted(const std::vector<std::string>& program, const Options& o
                     "no kernel was seen, as the program could not be started", /*quiet=*/true);
 }
 
+void ReplaceEarlierVerdict(const std::vector<std::string>& program, const Options& options,
+                           Time began) {
+  const platform::ChildResult child{.pid = platform::ProcessId(), .was_ended = true};
+  const std::string path = ExpandOutput(options.output, child.pid).value_or("");
+  std::error_code error;
+  // A path with a process id is never this command's own.
+  if (path != ExpandOutput(options.output, 0).value_or("") || IsDevice(path) ||
+      !std::filesystem::is_regular_file(path, error))
+    return;
+  PublishNoEvidence(program, {.options = options, .child = child, .began = began},
+                    "no kernel was seen, as the program has not started CUDA, or was killed first",
+                    /*quiet=*/true);
+}
+
 absl::Status CompleteVerdict(const ResultPaths& paths, const Aftermath& end) {
   const platform::ChildResult& child = end.child;
   std::error_code error;

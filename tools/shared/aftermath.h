@@ -25,6 +25,9 @@ struct Aftermath {
 void PublishNothingSeen(const std::vector<std::string>& program, const Aftermath& end);
 // Where the user has said where the verdict goes, an earlier one must not pass for this run's.
 void PublishNotStarted(const std::vector<std::string>& program, const Options& options, int status);
+// Likewise before the program starts, in case this command is killed before CUDA starts.
+void ReplaceEarlierVerdict(const std::vector<std::string>& program, const Options& options,
+                           Time began);
 
 // A process that was killed, or could not wait for its analysis, has no verdict yet. And none can
 // know that the command failed after it had ended. Fails if a journal is needed and unreadable.

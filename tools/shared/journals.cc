@@ -58,8 +58,10 @@ class Finder {
   void AddPath(const std::string& path) {
     std::error_code error;
     if (fs::is_directory(path, error)) return AddFolder(path);
-    if (const Claim claim = ClaimOfFile(path); claim.kind != Claim::Kind::kNoVerdict)
-      return AddVerdict(path, claim);
+    if (const Claim claim = ClaimOfFile(path); claim.kind != Claim::Kind::kNoVerdict) {
+      AddVerdict(path, claim);
+      return AddOthersOfCommand(path, claim);
+    }
     // A process that is still running, or was killed, has no verdict.
     if (!fs::exists(path, error) && fs::exists(JournalPath(path), error))
       return AddJournal(JournalPath(path));
@@ -83,7 +85,24 @@ class Finder {
     return RunOfJournal(named.back()) == RunOf(claim) ? named.back() : named.front();
   }
 
+  // Further processes of the command that wrote v.json have written v-1234.json and so on.
+  void AddOthersOfCommand(const fs::path& path, const Claim& first) {
+    if (first.kind != Claim::Kind::kOneProcess) return;
+    std::map<std::string, Claim> others;
+    std::error_code error;
+    for (const fs::directory_entry& entry :
+         fs::directory_iterator(fs::absolute(path, error).parent_path(), error)) {
+      const std::string other = (path.parent_path() / entry.path().filename()).string();
+      if (!IsWithProcessId(other, path.string())) continue;
+      const Claim claim = ClaimOfFile(other);
+      if (claim.kind == Claim::Kind::kDamaged || claim.began_ms == first.began_ms)
+        others[other] = claim;
+    }
+    for (const auto& [other, claim] : others) AddVerdict(other, claim);
+  }
+
   void AddVerdict(const std::string& path, const Claim& claim) {
+    if (!listed_.insert(path).second) return;
     const std::optional<std::string> journal =
         claim.kind == Claim::Kind::kSum ? std::nullopt : JournalOf(path, claim);
     // Reading a damaged file says what is wrong with it. Its run is unknown, so both must be read.
@@ -137,7 +156,7 @@ class Finder {
   }
 
   SavedResults found_;
-  // The journals that have been taken or left out.
+  // The files that have been taken or left out.
   std::set<std::string> listed_;
 };
 

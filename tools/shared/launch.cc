@@ -35,6 +35,13 @@ bool WindowsDone(const RunIndex& index) {
          std::ranges::none_of(recordings, &journal::RecordingState::live);
 }
 
+// A replaycheck around this one does not get these results, so its --fail-on must not pass.
+void TellOuterCommand() {
+  const std::optional<std::string> outer_index = platform::GetVariable(kIndexVariable);
+  if (outer_index && AddToIndex(*outer_index, {}).ok())
+    text::Complain("this runs inside another replaycheck, which does not get its results");
+}
+
 // Makes sure of a verdict for each process in the index.
 void CollectResults(const std::vector<std::string>& program, const RunIndex& index,
                     const Aftermath& end, Launched& launched) {
@@ -120,6 +127,7 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
   std::error_code error;
   platform::SetVariable(kStartFolderVariable, fs::current_path(error).string());
   const std::string output = ExpandOutput(options.output, 0).value_or(options.output);
+  TellOuterCommand();
   const RunIndex index(
       (IsDevice(output) ? fs::current_path(error) : fs::path(output).parent_path()).string());
 
@@ -130,6 +138,7 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
     platform::SetVariable(kCommandVariable, command);
   const Time began = platform::WallClock();
   platform::SetVariable(kBeganVariable, std::to_string(began));
+  ReplaceEarlierVerdict(program, options, began);
   const auto start = std::chrono::steady_clock::now();
   bool timed_out = false;
   const auto should_end = [&] {
