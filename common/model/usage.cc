@@ -117,7 +117,8 @@ Usage::Kernel Usage::Of(KernelId id) const {
 
 Usage::Call* Usage::Find(CallId id) {
   // Times mostly arrive in the order of their calls.
-  if (++last_found_ < calls_.size() && calls_[last_found_].id == id) return &calls_[last_found_];
+  ++last_found_;
+  if (last_found_ < calls_.size() && calls_[last_found_].id == id) return &calls_[last_found_];
   const auto found = std::ranges::lower_bound(calls_, id, {}, &Call::id);
   last_found_ = found - calls_.begin();
   return found != calls_.end() && found->id == id ? &*found : nullptr;

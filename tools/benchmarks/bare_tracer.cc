@@ -34,8 +34,8 @@ void SwitchRecords(const char* variable, decltype(&cuptiActivityEnable) change) 
 
 void OnCall(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
             const void* /*info*/) {
-  if (callbacks_before_stop.load(std::memory_order_relaxed) > 0 && --callbacks_before_stop == 0)
-    SwitchRecords("BARE_TRACER_STOPS", cuptiActivityDisable);
+  if (callbacks_before_stop.load(std::memory_order_relaxed) <= 0) return;
+  if (--callbacks_before_stop == 0) SwitchRecords("BARE_TRACER_STOPS", cuptiActivityDisable);
 }
 
 void OnBufferWanted(uint8_t** buffer, size_t* size, size_t* most_records) {

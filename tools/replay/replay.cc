@@ -157,7 +157,7 @@ absl::StatusOr<Answers> LearnAndStore(const std::string& folder, const capsule::
   if (!manifest.waits) return Answers();
   const absl::StatusOr<Spans> spans = cut_waits ? replayer.LearnData() : replayer.Learn();
   if (!spans.ok()) return spans.status();
-  const Answers found{.spans = *spans, .cuts_waits = cut_waits};
+  Answers found{.spans = *spans, .cuts_waits = cut_waits};
   if (const absl::Status status = capsule::WriteAnswers(folder, manifest, found); !status.ok())
     text::Complain(
         absl::StrCat("the answers cannot be stored, so the next replay must find them again: ",
