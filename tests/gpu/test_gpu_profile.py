@@ -23,6 +23,7 @@ from record import truth_of
 pytestmark = [needs_gpu, needs_ncu]
 
 BREAKING = [row["case"] for row in truth_of("zoo") if row["kernel"] != "ok"]
+TWO_RANKS = ["torchrun", "--standalone", "--nproc-per-node", "2", WORKLOADS / "two_ranks.py"]
 
 
 def profile(*words, **variables):
@@ -85,6 +86,43 @@ def test_pytorch_job_with_a_waiting_triton_kernel(tmp_path):
     print(result.stderr, result.stdout)
     assert result.returncode == 0
     assert "await_flag" in results(tmp_path)
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("case", "kernel"),
+    [("all_reduce", "AllReduce"), ("large_all_reduce", "AllReduce"), ("symmetric", "one_shot")],
+)
+def test_collective_gets_a_result_of_its_own(case, kernel):
+    words = ["--set", "full", "--rank", "0", "-k", f"regex:{kernel}", "--", *TWO_RANKS, case]
+    result = run(COMMAND, "profile", *KEEP_CLOCKS, *words)
+    assert result.returncode == 0, result.stderr
+    kernels = verdict("profile.json")["kernels"]
+    assert {(kernel in k["name"], k["result"], "capsule" in k) for k in kernels} == {
+        (True, "kernel", True)
+    }
+
+
+@needs_torch
+def test_compute_kernels_of_one_rank_are_profiled():
+    # Each rank fails unless its gradients are right.
+    result = profile("--rank", "0", "-k", "regex:^(?!nccl)", "--", *TWO_RANKS, "ddp")
+    assert result.returncode == 0, result.stderr
+    assert {kernel["result"] for kernel in verdict("profile.json")["kernels"]} == {"kernel"}
+
+
+def test_range_keeps_its_stall_samples():
+    words = ["--capsules", "never", "--section", "SourceCounters", "--", ZOO, "consumer_first"]
+    result = run(COMMAND, "profile", *KEEP_CLOCKS, *words, ZOO_UNMARKED=1, ZOO_PATIENCE_MS=20_000)
+    assert result.returncode == 0, result.stderr
+    (report,) = {k["report"] for k in verdict("profile.json")["kernels"] if k["result"] == "range"}
+    assert "smsp__pcsamp_warps_issue_stalled" in run("ncu", "-i", report, "--page", "raw").stdout
+
+
+def test_program_that_fails_in_one_pass_is_reported():
+    script = f"echo >>runs; {ZOO} plain; test $(wc -l <runs) != 3"
+    result = profile("--replay-mode", "application", "--", "sh", "-c", script)
+    assert (result.returncode, verdict("profile.json")["commands"][0]["matches"]) == (1, False)
 
 
 def test_program_is_ended_after_the_last_launch():

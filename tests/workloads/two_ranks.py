@@ -27,6 +27,18 @@ def ddp(rank: int) -> bool:
     return bool((model.module.weight.grad == 1.5).all())
 
 
+def all_reduce(rank: int, size: int = SIZE) -> bool:
+    for step in range(4):
+        data = torch.full((size,), rank + step + 1.0, device="cuda")
+        dist.all_reduce(data)
+    return bool((data == 9).all())
+
+
+def large_all_reduce(rank: int) -> bool:
+    """Its 32 MB pass through NCCL's buffers several times."""
+    return all_reduce(rank, size=8 << 20)
+
+
 def all_gather(rank: int) -> bool:
     gathered = torch.empty(2 * SIZE, device="cuda")
     dist.all_gather_into_tensor(gathered, torch.full((SIZE,), rank + 1.0, device="cuda"))
@@ -63,7 +75,8 @@ def symmetric(rank: int) -> bool:
 
 
 CASES: dict[str, Callable[[int], bool]] = {
-    case.__name__: case for case in (ddp, all_gather, send_receive, graph, symmetric)
+    case.__name__: case
+    for case in (ddp, all_reduce, large_all_reduce, all_gather, send_receive, graph, symmetric)
 }
 
 
