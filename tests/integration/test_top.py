@@ -58,7 +58,9 @@ def test_empty_warm_up_launches_are_passed_over():
 
 
 def test_filter_chooses_among_the_launches():
-    assert profile(STEP * 3, "--top", "5", "-k", "regex:norm|small").returncode == 0
+    # The fake's kernels sleep, so one of a millisecond can take twice that, and get a second shape.
+    script = "small 1 30  gemm 4 80  norm 2 40  " * 3
+    assert profile(script, "--top", "5", "-k", "regex:norm|small").returncode == 0
     assert measured() == {"norm": [2], "small": [1]}
 
 
