@@ -58,7 +58,7 @@ void RewindInput();
 void Terminate();
 
 // Runs another program in this process, and returns only if that fails. It always fails on Windows.
-void ReplaceProcess(std::vector<std::string> command);
+void ReplaceProcess(const std::vector<std::string>& command);
 
 // Runs `action` in the child of every later fork.
 void OnFork(void (*action)());

@@ -165,9 +165,10 @@ void RewindInput() {
 
 void Terminate() { kill(getpid(), SIGTERM); }
 
-void ReplaceProcess(std::vector<std::string> command) {
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
+void ReplaceProcess(const std::vector<std::string>& command) {
+  std::vector<std::string> words = command;
+  std::vector<char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
   execv(argv[0], argv.data());
 }
 

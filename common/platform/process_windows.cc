@@ -137,7 +137,7 @@ void RewindInput() {
 
 void Terminate() { TerminateProcess(GetCurrentProcess(), kEndedStatus); }
 
-void ReplaceProcess(std::vector<std::string> /*command*/) {}
+void ReplaceProcess(const std::vector<std::string>& /*command*/) {}
 
 void OnFork(void (* /*action*/)()) {}
 
