@@ -18,13 +18,6 @@ Spans WrittenByOthers(Spans changes, const Manifest& manifest) {
   return changes;
 }
 
-Spans WritableFromOutside(Spans changes, const Manifest& manifest) {
-  std::erase_if(changes, [&](const Span& change) {
-    return !manifest.regions[change.region].WritableFromOutside();
-  });
-  return changes;
-}
-
 // Leaves out each part that the kernel can do without, and halves each that it cannot.
 absl::StatusOr<Spans> Fewest(const Spans& changes, int trials, Trial finishes) {
   struct Part {
@@ -61,6 +54,13 @@ absl::StatusOr<Spans> Fewest(const Spans& changes, int trials, Trial finishes) {
 }
 
 }  // namespace
+
+Spans WritableFromOutside(Spans changes, const Manifest& manifest) {
+  std::erase_if(changes, [&](const Span& change) {
+    return !manifest.regions[change.region].WritableFromOutside();
+  });
+  return changes;
+}
 
 Spans PolledAmong(const Spans& changes, const Manifest& manifest, bool own_too) {
   Spans polled;

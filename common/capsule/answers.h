@@ -13,6 +13,9 @@ using Trial = absl::FunctionRef<absl::StatusOr<bool>(const Spans&)>;
 
 inline constexpr int kMaxTrials = 32;
 
+// Those of `changes` that are in memory which the host or a peer can write.
+Spans WritableFromOutside(Spans changes, const Manifest& manifest);
+
 // The parts of `changes` that the kernel polls. `own_too` includes words that it may write itself.
 Spans PolledAmong(const Spans& changes, const Manifest& manifest, bool own_too);
 

@@ -10,7 +10,7 @@ constexpr size_t kComparedWord = 4;
 // Sums in another order differ in about as many words each time, but not in the same ones.
 constexpr uint64_t kSpreadOfNoise = 4;
 // This many bytes are data, and not only flags.
-constexpr uint64_t kLeastInput = 4096;
+constexpr uint64_t kLeastData = 4096;
 
 std::string_view WordAt(std::string_view bytes, size_t offset) {
   return bytes.substr(offset, kComparedWord);
@@ -51,7 +51,7 @@ bool InputWasReused(const Manifest& manifest, const Original& original, const Sp
   uint64_t input = 0;
   for (const Span& span : answers)
     input += manifest.regions[span.region].WritableFromOutside() ? span.size : 0;
-  if (input < kLeastInput) return false;
+  if (input < kLeastData) return false;
   const auto is_output = [&](uint32_t region, size_t /*offset*/) {
     return !manifest.regions[region].WritableFromOutside();
   };
@@ -88,21 +88,24 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
   const std::vector<uint64_t> surplus = BytesByRegion(WrittenOnlyAlone(original, first), regions);
   // A replay that does nothing must not pass for one whose neighbours did all the writing.
   const bool wrote = first != original.before;
-  const bool other_input = wrote && InputWasReused(manifest, original, answers.spans);
+  const bool other_input =
+      wrote && !answers.cuts_waits && InputWasReused(manifest, original, answers.spans);
 
   Likeness likeness{.differing_bytes = BytesIn(differences)};
   for (size_t i = 0; i < regions; ++i) {
     if (differing[i] == 0) continue;
     const Region& region = manifest.regions[i];
-    const bool open_to_others =
-        manifest.waits || manifest.beside_others || region.WritableFromOutside();
+    // A cut loop may have been the one that does the work, so what it leaves undone is no one
+    // else's.
+    const bool open_to_others = region.WritableFromOutside() ||
+                                (!answers.cuts_waits && (manifest.waits || manifest.beside_others));
     Fidelity fidelity = Fidelity::kUnfaithful;
     if (differing[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kAsTwoReplays;
     } else if (wrote && open_to_others &&
                differing[i] - unwritten[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kOthersWrote;
-    } else if (answers.cuts_waits && region.WritableFromOutside() && surplus[i] < kLeastInput &&
+    } else if (answers.cuts_waits && region.WritableFromOutside() && surplus[i] < kLeastData &&
                differing[i] == unwritten[i] + surplus[i]) {
       fidelity = Fidelity::kFlagsLeft;
     } else if (other_input && original.before[i] != original.after[i]) {

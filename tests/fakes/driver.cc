@@ -180,7 +180,9 @@ FAKE_API CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/,
       fake::SpinUntil([] { return fake::Word(constant_pointer) != 0; });
     };
     if (loop_is_cut && fake::Setting("FAKE_WAITS_ELSEWHERE", 0) == 0)
-      (*kernels)["waits_volatile"].run = [](const fake::Arguments& a) { fake::Word(a[0]) = 1; };
+      (*kernels)["waits_volatile"].run = [](const fake::Arguments& a) {
+        if (fake::Setting("FAKE_CUT_SKIPS_WORK", 0) == 0) fake::Word(a[0]) = 1;
+      };
     return kernels;
   }();
   const fake::Kernel& kernel = kKernels->at(kKernels->contains(name) ? name : "runs_timer");

@@ -98,6 +98,11 @@ def test_waiter_with_no_fixed_answer_runs_with_its_loop_cut(copies):
     assert Path("alone.ncu-rep").read_text().split()[::3] == ["waits_volatile"]
 
 
+def test_work_that_a_cut_loop_skips_is_not_given_as_an_answer():
+    result = replay(*saved("flag_is_taken_back"), FAKE_CUT_SKIPS_WORK=1)
+    assert (result.returncode, "unfaithful: it leaves 4 bytes" in result.stdout) == (1, True)
+
+
 def test_waiter_that_nothing_frees_is_unfaithful():
     result = replay(*saved("flag_is_taken_back"), FAKE_WAITS_ELSEWHERE=1)
     assert (result.returncode, "no fixed answer frees it" in result.stdout) == (1, True)

@@ -154,6 +154,7 @@ TEST_CASE("Cut waits excuse flags that a peer would take back, and no other diff
   CHECK(fidelity(false, state(1, 3), state(1, 3)) == Fidelity::kUnfaithful);
   CHECK(fidelity(true, state(1, 2), state(1, 2)) == Fidelity::kUnfaithful);
   CHECK(fidelity(true, state(1, 2), state(1, 1)) == Fidelity::kUnfaithful);
+  CHECK(fidelity(true, state(1, 0), state(1, 0)) == Fidelity::kUnfaithful);
 }
 
 TEST_CASE("A manifest with any byte changed, or with sizes that disagree, is refused") {

@@ -84,21 +84,23 @@ class Replayer {
       return capsule::PolledAmong(capsule::Differences(original_.after, left), manifest_,
                                   /*own_too=*/true);
     });
-    return !answers.ok() || answers->empty() ? answers : AddGuardedData(*answers);
+    if (!answers.ok() || answers->empty()) return answers;
+    return Extend(*answers,
+                  [this](const State& left) { return capsule::Unwritten(original_, left); });
   }
 
-  // For a kernel whose waits are cut, and which so needs no flags.
+  // A kernel whose waits are cut needs no flags. It gets only the data of the host or a peer, as
+  // anything else that it leaves unwritten may be its own work.
   absl::StatusOr<Spans> LearnData() const {
     const absl::StatusOr<bool> finished = Trial({});
     if (!finished.ok()) return finished.status();
-    return *finished ? AddGuardedData({}) : capsule::NoFixedAnswer();
+    if (!*finished) return capsule::NoFixedAnswer();
+    return Extend({}, [this](const State& left) {
+      return capsule::WritableFromOutside(capsule::Unwritten(original_, left), manifest_);
+    });
   }
 
  private:
-  absl::StatusOr<Spans> AddGuardedData(const Spans& flags) const {
-    return Extend(flags, [this](const State& left) { return capsule::Unwritten(original_, left); });
-  }
-
   // Adds what is lacking from the memory that a run leaves, if the kernel still finishes with that.
   absl::StatusOr<Spans> Extend(const Spans& answers,
                                absl::FunctionRef<Spans(const State&)> lacking) const {
