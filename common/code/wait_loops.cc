@@ -11,7 +11,10 @@ std::vector<WaitLoopReader::Exit> WaitLoopReader::ExitsOf(const Loop& loop) cons
     const bool ends_thread = flow_.steps[block.last - 1].instruction.op == Op::kExit;
     const auto stays = [&](uint32_t next) { return loop.Contains(next); };
     if (!ends_thread && std::ranges::all_of(block.next, stays)) continue;
-    exits.push_back({.to_stay = conditions_.ToBranch(index, !ends_thread && stays(block.next[0])),
+    const bool when_taken = ends_thread || !stays(block.next[0]);
+    exits.push_back({.step = block.last - 1,
+                     .when_taken = when_taken,
+                     .to_stay = conditions_.ToBranch(index, !when_taken),
                      .always_passed = std::ranges::all_of(loop.latches, [&](uint32_t latch) {
                        return structure_.Dominates(index, latch);
                      })});
@@ -19,20 +22,15 @@ std::vector<WaitLoopReader::Exit> WaitLoopReader::ExitsOf(const Loop& loop) cons
   return exits;
 }
 
-std::optional<WayOut> WaitLoopReader::WayOutAfter(const Poll& poll) const {
-  const auto stays = [&](uint32_t next) { return poll.loop->Contains(next); };
-  for (const uint32_t index : poll.loop->blocks) {
-    const Block& block = flow_.blocks[index];
-    const Step& last = flow_.steps[block.last - 1];
-    const bool ends_thread = last.instruction.op == Op::kExit;
-    if (block.last <= poll.step || (!ends_thread && std::ranges::all_of(block.next, stays)))
-      continue;
-    if (last.instruction.op == Op::kIndirectBranch) break;
-    const bool when_taken = ends_thread || !stays(block.next[0]);
-    if (when_taken && !last.instruction.OnlyGuarded()) break;
-    return WayOut{.section = last.section, .offset = last.offset, .when_taken = when_taken};
-  }
-  return std::nullopt;
+std::optional<WayOut> WaitLoopReader::WayOutAfter(const Poll& poll,
+                                                  const std::vector<Exit>& exits) const {
+  const auto exit = std::ranges::lower_bound(exits, poll.step, {}, &Exit::step);
+  if (exit == exits.end()) return std::nullopt;
+  const Step& step = flow_.steps[exit->step];
+  if (step.instruction.op == Op::kIndirectBranch ||
+      (exit->when_taken && !step.instruction.OnlyGuarded()))
+    return std::nullopt;
+  return WayOut{.section = step.section, .offset = step.offset, .when_taken = exit->when_taken};
 }
 
 bool WaitLoopReader::ReadCondition(const Test& to_leave, const Poll& poll, PolledWord& word) {
@@ -136,7 +134,7 @@ WaitLoop WaitLoopReader::Read(std::span<const Poll> polls) {
       understood = (ReadTimeLimit(test, *loop, wait) || IsOnlyAbout(test, polls)) && understood;
   }
   if (understood) wait.limit = wait.ticks ? WaitLimit::kClock : WaitLimit::kNone;
-  if (loop != nullptr) wait.way_out = WayOutAfter(polls.front());
+  wait.way_out = WayOutAfter(polls.front(), exits);
   if (loop != nullptr && !wait.ticks) FindTimeLimit(*loop, wait);
   return wait;
 }

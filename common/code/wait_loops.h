@@ -32,16 +32,21 @@ class WaitLoopReader {
   WaitLoop Read(std::span<const Poll> polls);
 
  private:
-  // What must hold for a thread to stay in the loop at one of its exits.
   struct Exit {
+    // The branch, and whether a thread leaves the loop by taking it.
+    uint32_t step = 0;
+    bool when_taken = false;
+    // What must hold for a thread to stay in the loop here.
     PathCondition to_stay;
     // Every iteration passes this exit.
     bool always_passed = false;
   };
 
+  // In the order of their steps.
   std::vector<Exit> ExitsOf(const Loop& loop) const;
-  // The first exit that comes after the poll. A time limit is tested before it, or after that exit.
-  std::optional<WayOut> WayOutAfter(const Poll& poll) const;
+  // Takes the first exit after the poll for the one that tests what was read. Unset if changing
+  // its guard would not be enough to leave the loop.
+  std::optional<WayOut> WayOutAfter(const Poll& poll, const std::vector<Exit>& exits) const;
   // Sets the word's condition, if the test is on what this poll read.
   bool ReadCondition(const Test& to_leave, const Poll& poll, PolledWord& word);
   // Sets the loop's ticks, if the test compares a clock with an earlier reading of it.

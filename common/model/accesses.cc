@@ -14,8 +14,8 @@ constexpr size_t kMostNodesInChain = 32'768;
 constexpr size_t kMaxIndexed = 131'072;
 // Sweeping out finished work costs a pass over the index, so it waits for this many new entries.
 constexpr size_t kFewestBetweenSweeps = 1024;
-// Finished work also slows each comparison. So a sweep is due, too, after more of those than the
-// index has entries.
+// Finished work also slows each comparison. So a sweep is due, too, after more comparisons than the
+// index has entries, and more than this.
 constexpr size_t kFewestComparedBetweenSweeps = 64;
 // The most pairs that one piece of work can make, as a single copy can span the buffers of any
 // number of launches. Past this, the work counts as not fully compared, which leaves it `unknown`.

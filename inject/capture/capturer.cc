@@ -11,7 +11,6 @@
 #include "common/platform/symbols.h"
 #include "common/text/console.h"
 #include "common/text/phrases.h"
-#include "inject/support/this_thread.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -134,8 +133,8 @@ absl::Status Capturer::AwaitIdle(const Stream& stream) const {
 
 bool Capturer::OtherStreamsMayRun(const Stream& own) const {
   return std::ranges::any_of(streams_.BusyIn(own.context), [&](Stream* stream) {
-    const bool can_be_named = stream->owner == ThreadId{} || stream->owner == ThisThread();
-    return stream != &own && (!can_be_named || streams_.QueryHere(*stream) != StreamState::kIdle);
+    return stream != &own &&
+           (!Streams::CanQueryHere(*stream) || streams_.QueryHere(*stream) != StreamState::kIdle);
   });
 }
 

@@ -56,8 +56,7 @@ std::vector<WorkId> NcuStallDetector::DropFinished() {
   lock.Unlock();
   std::vector<WorkId> unfinished;
   for (const Waiter& waiter : waiters) {
-    const bool can_query =
-        waiter.stream->owner == ThreadId{} || waiter.stream->owner == ThisThread();
+    const bool can_query = Streams::CanQueryHere(*waiter.stream);
     if (can_query && streams_.QueryHere(*waiter.stream) == StreamState::kBusy) {
       unfinished.push_back(waiter.id);
     } else if (can_query) {

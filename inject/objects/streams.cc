@@ -211,6 +211,10 @@ void Streams::Destroying(CUcontext context) {
 }
 
 // A query of a stream that is being captured, or of the legacy stream meanwhile, ends the capture.
+bool Streams::CanQueryHere(const Stream& stream) {
+  return stream.owner == ThreadId{} || stream.owner == ThisThread();
+}
+
 StreamState Streams::QueryHere(Stream& stream) const {
   const StreamKeepAlive keep_alive(stream);
   if (stream.destroyed || AnyCapture()) return StreamState::kUnseen;

@@ -111,6 +111,8 @@ class Streams {
   void AwaitAllKeepAlives() ABSL_LOCKS_EXCLUDED(mutex_);
   void Destroying(CUcontext context) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // False for the default stream of another thread.
+  static bool CanQueryHere(const Stream& stream);
   // Asks the driver on the calling thread, which must be able to name the stream.
   StreamState QueryHere(Stream& stream) const;
   // The streams that have had work since they were last seen idle. With no context, those of all.

@@ -108,7 +108,8 @@ void PrintResult(const std::string& folder, const std::string& headline,
   platform::Write(platform::Output::kStandard, lines);
 }
 
-// A kernel that is stuck ends only with its process. It returns only if that fails.
+// A stuck kernel ends only with its process, so this replaces the process. It returns only if it
+// cannot do so.
 void StartAgainWithCutWaits(const std::string& folder, ReplayCommand command) {
   command.cut_waits = true;
   platform::ReplaceProcess(command.WordsFor(folder));
