@@ -7,6 +7,8 @@ namespace replaycheck::capsule {
 namespace {
 
 constexpr size_t kComparedWord = 4;
+// Most memory is equal, and is passed over in pieces of this size.
+constexpr size_t kComparedPage = 4096;
 // Sums in another order differ in about as many words each time, but not in the same ones.
 constexpr uint64_t kSpreadOfNoise = 4;
 // This many bytes are data, and not only flags.
@@ -20,14 +22,19 @@ std::string_view WordAt(std::string_view bytes, size_t offset) {
 Spans DifferencesWhere(const State& one, const State& other, const auto& counts) {
   Spans spans;
   for (uint32_t region = 0; region < one.size(); ++region) {
-    if (one[region] == other[region]) continue;
-    for (size_t offset = 0; offset < one[region].size(); offset += kComparedWord) {
-      const std::string_view word = WordAt(one[region], offset);
-      if (word == WordAt(other[region], offset) || !counts(region, offset)) continue;
-      if (spans.empty() || spans.back().region != region ||
-          spans.back().offset + spans.back().size != offset)
-        spans.push_back({.region = region, .offset = offset});
-      spans.back().size += word.size();
+    const std::string_view first = one[region];
+    const std::string_view second = other[region];
+    for (size_t page = 0; page < first.size(); page += kComparedPage) {
+      if (first.substr(page, kComparedPage) == second.substr(page, kComparedPage)) continue;
+      const size_t end = std::min(page + kComparedPage, first.size());
+      for (size_t offset = page; offset < end; offset += kComparedWord) {
+        const std::string_view word = WordAt(first, offset);
+        if (word == WordAt(second, offset) || !counts(region, offset)) continue;
+        if (spans.empty() || spans.back().region != region ||
+            spans.back().offset + spans.back().size != offset)
+          spans.push_back({.region = region, .offset = offset});
+        spans.back().size += word.size();
+      }
     }
   }
   return spans;

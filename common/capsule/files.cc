@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <span>
 
 #include "absl/strings/str_cat.h"
+#include "common/capsule/parallel.h"
 #include "common/journal/format.h"
 #include "common/platform/files.h"
 
@@ -71,9 +73,10 @@ absl::StatusOr<T> Decoded(std::string_view bytes) {
   return value;
 }
 
+size_t BlocksFor(uint64_t size) { return (size + kBlockSize - 1) / kBlockSize; }
+
 bool IsWhole(const Blob& blob) {
-  return blob.size != 0 && blob.size < kAddressLimit &&
-         blob.blocks.size() == (blob.size + kBlockSize - 1) / kBlockSize;
+  return blob.size != 0 && blob.size < kAddressLimit && blob.blocks.size() == BlocksFor(blob.size);
 }
 
 bool IsWhole(const Region& region) {
@@ -92,6 +95,31 @@ absl::StatusOr<std::string> ReadUpTo(uint64_t limit, const std::string& path) {
 
 std::string BlockPath(const std::string& folder, uint32_t file) {
   return absl::StrCat(folder, "/", file, ".zst");
+}
+
+// `bytes` must hold zeros.
+absl::Status Unpack(const std::string& folder, const Block& block, std::span<char> bytes) {
+  if (block.file == 0) return absl::OkStatus();
+  const absl::StatusOr<std::string> packed =
+      ReadUpTo(ZSTD_compressBound(kBlockSize), BlockPath(folder, block.file));
+  if (!packed.ok())
+    return Damaged(absl::StrCat(block.file, ".zst cannot be read: ", packed.status().message()));
+  if (ChecksumOf(*packed) != block.checksum ||
+      ZSTD_decompress(bytes.data(), bytes.size(), packed->data(), packed->size()) != bytes.size())
+    return Damaged(absl::StrCat(block.file, ".zst fails its checksum"));
+  return absl::OkStatus();
+}
+
+// Leaves `packed` empty if all the bytes are zero.
+absl::Status Pack(std::string_view bytes, std::string& packed) {
+  // Each byte equals the next. One comparison is far quicker than a search.
+  if (bytes.front() == '\0' && bytes.starts_with(bytes.substr(1))) return absl::OkStatus();
+  packed.resize(ZSTD_compressBound(bytes.size()));
+  const size_t size =
+      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), kCompressionLevel);
+  if (ZSTD_isError(size) != 0) return absl::InternalError(ZSTD_getErrorName(size));
+  packed.resize(size);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -126,28 +154,20 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
   return DecodeManifest(*bytes);
 }
 
-absl::StatusOr<std::string> ReadBlock(const std::string& folder, const Blob& blob, size_t index) {
-  std::string bytes(std::min(kBlockSize, blob.size - (index * kBlockSize)), '\0');
-  const Block& block = blob.blocks[index];
-  if (block.file == 0) return bytes;
-  const absl::StatusOr<std::string> packed =
-      ReadUpTo(ZSTD_compressBound(kBlockSize), BlockPath(folder, block.file));
-  if (!packed.ok())
-    return Damaged(absl::StrCat(block.file, ".zst cannot be read: ", packed.status().message()));
-  if (ChecksumOf(*packed) != block.checksum ||
-      ZSTD_decompress(bytes.data(), bytes.size(), packed->data(), packed->size()) != bytes.size())
-    return Damaged(absl::StrCat(block.file, ".zst fails its checksum"));
-  return bytes;
+absl::Status ReadPart(const std::string& folder, const Blob& blob, uint64_t offset, uint64_t size,
+                      std::string& bytes) {
+  bytes.assign(size, '\0');
+  return ForEachInParallel(BlocksFor(size), [&](size_t index) {
+    const uint64_t at = index * kBlockSize;
+    return Unpack(folder, blob.blocks[(offset + at) / kBlockSize],
+                  {&bytes[at], std::min(kBlockSize, size - at)});
+  });
 }
 
 absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob) {
   std::string bytes;
-  bytes.reserve(blob.size);
-  for (size_t index = 0; index < blob.blocks.size(); ++index) {
-    const absl::StatusOr<std::string> block = ReadBlock(folder, blob, index);
-    if (!block.ok()) return block.status();
-    bytes += *block;
-  }
+  if (absl::Status status = ReadPart(folder, blob, 0, blob.size, bytes); !status.ok())
+    return status;
   return bytes;
 }
 
@@ -186,14 +206,8 @@ absl::Status Writer::Start() const {
   return error ? absl::UnavailableError(error.message()) : absl::OkStatus();
 }
 
-absl::StatusOr<Block> Writer::WriteBlock(std::string_view bytes) {
-  if (bytes.find_first_not_of('\0') == std::string_view::npos) return Block();
-  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const size_t size =
-      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), kCompressionLevel);
-  if (ZSTD_isError(size) != 0) return absl::InternalError(ZSTD_getErrorName(size));
-  packed.resize(size);
-
+absl::StatusOr<Block> Writer::WriteBlock(const std::string& packed) {
+  if (packed.empty()) return Block();
   const Block block{.file = ++files_, .checksum = ChecksumOf(packed)};
   const std::string path = BlockPath(folder_, block.file);
   // With a hard link, each capsule stays whole when another is moved or removed.
@@ -209,8 +223,13 @@ absl::StatusOr<Block> Writer::WriteBlock(std::string_view bytes) {
 }
 
 absl::Status Writer::Append(std::string_view bytes, Blob& blob) {
-  for (size_t at = 0; at < bytes.size(); at += kBlockSize) {
-    const absl::StatusOr<Block> block = WriteBlock(bytes.substr(at, kBlockSize));
+  std::vector<std::string> packed(BlocksFor(bytes.size()));
+  absl::Status status = ForEachInParallel(packed.size(), [&](size_t index) {
+    return Pack(bytes.substr(index * kBlockSize, kBlockSize), packed[index]);
+  });
+  if (!status.ok()) return status;
+  for (const std::string& each : packed) {
+    const absl::StatusOr<Block> block = WriteBlock(each);
     if (!block.ok()) return block.status();
     blob.blocks.push_back(*block);
   }

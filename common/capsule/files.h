@@ -21,7 +21,9 @@ absl::StatusOr<Manifest> DecodeManifest(std::string_view bytes);
 std::string Seal(std::string fields);
 
 absl::StatusOr<Manifest> ReadManifest(const std::string& folder);
-absl::StatusOr<std::string> ReadBlock(const std::string& folder, const Blob& blob, size_t index);
+// The part starts at a block's start, and ends at a block's end.
+absl::Status ReadPart(const std::string& folder, const Blob& blob, uint64_t offset, uint64_t size,
+                      std::string& bytes);
 absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob);
 
 // Unset if none are stored, or they are those of another capsule. They can always be found again.
@@ -50,7 +52,7 @@ class Writer {
   absl::Status Finish(const Manifest& manifest);
 
  private:
-  absl::StatusOr<Block> WriteBlock(std::string_view bytes);
+  absl::StatusOr<Block> WriteBlock(const std::string& packed);
 
   std::string folder_;
   WrittenBlocks& written_;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -110,7 +111,16 @@ using State = std::vector<std::string>;
 
 // Turns a change into the later contents, or the later contents into a change. Both have one size.
 inline void ExclusiveOr(std::string_view before, std::string& other) {
-  for (size_t i = 0; i < other.size(); ++i) other[i] = static_cast<char>(other[i] ^ before[i]);
+  // The compiler turns a loop of a fixed length into vector instructions.
+  constexpr size_t kStep = 64;
+  char* const bytes = other.data();
+  const size_t size = other.size();
+  size_t at = 0;
+  for (std::array<char, kStep> step{}; at + kStep <= size; at += kStep) {
+    for (size_t i = 0; i < kStep; ++i) step[i] = static_cast<char>(bytes[at + i] ^ before[at + i]);
+    std::memcpy(&bytes[at], step.data(), kStep);
+  }
+  for (; at < size; ++at) bytes[at] = static_cast<char>(bytes[at] ^ before[at]);
 }
 
 }  // namespace replaycheck::capsule

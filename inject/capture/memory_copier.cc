@@ -1,5 +1,8 @@
 #include "inject/capture/memory_copier.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "absl/strings/str_cat.h"
 #include "common/platform/process.h"
 
@@ -39,8 +42,17 @@ MemoryCopier::MemoryCopier(const Driver& driver, const Allocations& allocations,
     buffer_ = nullptr;
 }
 
-absl::StatusOr<std::string> MemoryCopier::Read(const capsule::Region& region, uint64_t offset,
-                                               size_t size) {
+absl::Status MemoryCopier::Read(const capsule::Region& region, uint64_t offset, size_t size,
+                                std::string& bytes) {
+  bytes.resize(size);
+  absl::Status status;
+  for (size_t at = 0; at < size && status.ok(); at += capsule::kBlockSize)
+    status = ReadBlock(region, offset + at, {&bytes[at], std::min(capsule::kBlockSize, size - at)});
+  return status;
+}
+
+absl::Status MemoryCopier::ReadBlock(const capsule::Region& region, uint64_t offset,
+                                     std::span<char> bytes) {
   ++blocks_read_;
   const Address address = region.address + offset;
   const auto failure = [&](const std::string& why) {
@@ -49,16 +61,16 @@ absl::StatusOr<std::string> MemoryCopier::Read(const capsule::Region& region, ui
   };
   if (region.variable.empty() && allocations_.KindOf(address) != region.kind)
     return failure("was freed before it could be read");
-  if (OnHost(region.kind)) {
-    std::string bytes(size, '\0');
-    if (!allocations_.ReadOnHost(address, bytes)) return failure("cannot be read");
-    return bytes;
-  }
+  if (OnHost(region.kind))
+    return allocations_.ReadOnHost(address, bytes) ? absl::OkStatus() : failure("cannot be read");
   if (buffer_ == nullptr) return failure("cannot be read, for lack of a pinned buffer");
-  CUresult result = driver_.memcpy_to_host_async(buffer_, address, size, stream_);
+  CUresult result = driver_.memcpy_to_host_async(buffer_, address, bytes.size(), stream_);
   if (result == CUDA_SUCCESS)
     result = AwaitResult([&] { return driver_.stream_query(stream_); }, kBlockTimeout);
-  if (result == CUDA_SUCCESS) return std::string(static_cast<const char*>(buffer_), size);
+  if (result == CUDA_SUCCESS) {
+    std::memcpy(bytes.data(), buffer_, bytes.size());
+    return absl::OkStatus();
+  }
   if (result != CUDA_ERROR_NOT_READY)
     return failure(absl::StrCat("cannot be read: CUDA error ", result));
   buffer_ = nullptr;

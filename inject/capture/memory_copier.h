@@ -6,9 +6,10 @@
 
 #include <atomic>
 #include <functional>
+#include <span>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "common/capsule/manifest.h"
 #include "inject/cuda/driver.h"
 #include "inject/objects/allocations.h"
@@ -41,10 +42,12 @@ class MemoryCopier {
   MemoryCopier(const Driver& driver, const Allocations& allocations,
                std::atomic<uint64_t>& blocks_read);
 
-  // `size` is at most a block.
-  absl::StatusOr<std::string> Read(const capsule::Region& region, uint64_t offset, size_t size);
+  absl::Status Read(const capsule::Region& region, uint64_t offset, size_t size,
+                    std::string& bytes);
 
  private:
+  absl::Status ReadBlock(const capsule::Region& region, uint64_t offset, std::span<char> bytes);
+
   const Driver& driver_;
   const Allocations& allocations_;
   std::atomic<uint64_t>& blocks_read_;

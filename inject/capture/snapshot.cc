@@ -5,11 +5,13 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "common/capsule/parallel.h"
 #include "common/text/console.h"
 
 namespace replaycheck::inject {
 namespace {
 
+constexpr uint64_t kPartSize = capsule::kBlocksAtOnce * capsule::kBlockSize;
 constexpr uint64_t kBytesBetweenReports = uint64_t{1} << 30U;
 // They only shorten the search for answers, which works without them.
 constexpr size_t kMaxWritesOfOthers = 256;
@@ -93,12 +95,12 @@ absl::Status Snapshot::SaveRegion(capsule::Region region, uint64_t size, capsule
     return absl::ResourceExhaustedError(
         absl::StrCat("it reaches more than ", max_bytes_ >> 20U,
                      " MiB of memory; --max-size-mb raises that limit"));
-  for (uint64_t offset = 0; offset < size; offset += capsule::kBlockSize) {
-    const absl::StatusOr<std::string> block =
-        copier_.Read(region, offset, std::min(capsule::kBlockSize, size - offset));
-    if (!block.ok()) return block.status();
-    reach.Scan(*block);
-    if (absl::Status status = Append(*block, region.before); !status.ok()) return status;
+  std::string part;
+  for (uint64_t offset = 0; offset < size; offset += kPartSize) {
+    absl::Status status = copier_.Read(region, offset, std::min(kPartSize, size - offset), part);
+    if (status.ok()) status = Append(part, region.before);
+    if (!status.ok()) return status;
+    reach.Scan(part);
   }
   manifest_.regions.push_back(std::move(region));
   return absl::OkStatus();
@@ -159,16 +161,19 @@ void Snapshot::NoteOtherWork(std::span<const MemoryAccess> accesses) {
 }
 
 absl::Status Snapshot::SaveChanges() {
+  std::string before;
+  std::string now;
   for (capsule::Region& region : manifest_.regions) {
-    for (size_t index = 0; index < region.before.blocks.size(); ++index) {
-      const absl::StatusOr<std::string> before =
-          capsule::ReadBlock(writer_.folder(), region.before, index);
-      if (!before.ok()) return AsFailureToWrite(before.status());
-      absl::StatusOr<std::string> now =
-          copier_.Read(region, index * capsule::kBlockSize, before->size());
-      if (!now.ok()) return now.status();
-      capsule::ExclusiveOr(*before, *now);
-      if (absl::Status status = Append(*now, region.change); !status.ok()) return status;
+    for (uint64_t offset = 0; offset < region.before.size; offset += kPartSize) {
+      const uint64_t size = std::min(kPartSize, region.before.size - offset);
+      absl::Status status = copier_.Read(region, offset, size, now);
+      if (status.ok())
+        status = AsFailureToWrite(
+            capsule::ReadPart(writer_.folder(), region.before, offset, size, before));
+      if (!status.ok()) return status;
+      capsule::ExclusiveOr(before, now);
+      status = Append(now, region.change);
+      if (!status.ok()) return status;
     }
   }
   return absl::OkStatus();

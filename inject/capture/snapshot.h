@@ -1,5 +1,5 @@
 // Writes one capsule: all that is there before its launch, and later what has changed. Memory goes
-// to the disk a block at a time.
+// to the disk a few blocks at a time.
 #pragma once
 
 #include <cuda.h>

@@ -14,8 +14,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (!capsule::DecodeManifest(capsule::EncodeManifest(*manifest)).ok()) std::abort();
     // The last block of a blob is the one whose size is worked out.
     for (const capsule::Region& region : manifest->regions) {
-      const auto block = capsule::ReadBlock("none", region.change, region.before.blocks.size() - 1);
-      if (block.ok() && (block->empty() || block->size() > capsule::kBlockSize)) std::abort();
+      const uint64_t offset = (region.before.blocks.size() - 1) * capsule::kBlockSize;
+      const uint64_t rest = region.before.size - offset;
+      if (rest == 0 || rest > capsule::kBlockSize) std::abort();
+      std::string block;
+      capsule::ReadPart("none", region.change, offset, rest, block).IgnoreError();
     }
   }
   return 0;

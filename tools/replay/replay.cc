@@ -117,12 +117,14 @@ class Replayer {
   absl::StatusOr<bool> Launch(const Spans& answers, Time patience) const {
     absl::Status status;
     for (uint32_t region = 0; region < original_.before.size(); ++region) {
-      std::string bytes = original_.before[region];
+      // A copy is made only where there is an answer, as a region can be gigabytes.
+      std::string answered;
       for (const capsule::Span& span : answers) {
-        if (span.region == region)
-          original_.after[region].copy(&bytes[span.offset], span.size, span.offset);
+        if (span.region != region) continue;
+        if (answered.empty()) answered = original_.before[region];
+        original_.after[region].copy(&answered[span.offset], span.size, span.offset);
       }
-      status.Update(gpu_.Write(region, bytes));
+      status.Update(gpu_.Write(region, answered.empty() ? original_.before[region] : answered));
     }
     if (status.ok()) status = gpu_.Launch();
     if (!status.ok()) return status;
@@ -188,9 +190,12 @@ absl::StatusOr<Replayed> Replay(const std::string& folder, const capsule::Manife
   if (!answers.ok()) return answers.status();
   const absl::StatusOr<State> first = replayer.RunAndRead(answers->spans);
   if (!first.ok()) return first.status();
-  const absl::StatusOr<State> second =
-      *first == original->after ? first : replayer.RunAndRead(answers->spans);
-  if (!second.ok()) return second.status();
+  capsule::Likeness likeness;
+  if (*first != original->after) {
+    const absl::StatusOr<State> second = replayer.RunAndRead(answers->spans);
+    if (!second.ok()) return second.status();
+    likeness = capsule::Compare(manifest, *original, *answers, *first, *second);
+  }
 
   gpu.SetProfiling(true);
   std::vector<Time> durations;
@@ -200,7 +205,7 @@ absl::StatusOr<Replayed> Replay(const std::string& folder, const capsule::Manife
     durations.push_back(gpu.Duration());
   }
   std::ranges::sort(durations);
-  return Replayed{.likeness = capsule::Compare(manifest, *original, *answers, *first, *second),
+  return Replayed{.likeness = likeness,
                   .duration = durations[durations.size() / 2],
                   .answer_bytes = capsule::BytesIn(answers->spans),
                   .waits_are_cut = cut_waits,
