@@ -8,7 +8,8 @@ namespace {
 
 // Two launches that each copy the same 9 MiB of noise. A further allocation is out of their reach.
 bool LargeCopies() {
-  constexpr uint64_t kBytes = uint64_t{9} << 20U;
+  // More blocks than are saved at once, and a last one of an odd size.
+  constexpr uint64_t kBytes = (uint64_t{37} << 20U) + 4;
   constexpr uint64_t kWords = kBytes / sizeof(int);
   StartCuda();
   std::array<CUdeviceptr, 4> arrays{};

@@ -33,7 +33,7 @@ def test_launches_run_alone_and_share_equal_blocks(source):
     assert first.stat().st_mode & 0o777 == 0o700
     files = {path.stat().st_ino: path.stat().st_size for path in Path("capsules").glob("*/*.zst")}
     # Both capsules have the source, and a change that equals it.
-    assert 8 << 20 < sum(files.values()) < 10 << 20
+    assert 36 << 20 < sum(files.values()) < 38 << 20
     shutil.rmtree(first)
     shutil.copytree(second, "a copy")
     result = replay(second, "a copy", "--repeat", "2")
@@ -193,8 +193,8 @@ def test_only_the_rank_that_is_asked_for_saves(rank, count):
     [
         (
             "large_copies",
-            ["--max-size-mb", "17"],
-            "no capsule of runs_copy, as it reaches more than 17 MiB",
+            ["--max-size-mb", "73"],
+            "no capsule of runs_copy, as it reaches more than 73 MiB",
         ),
         ("relay_frees_memory", [], "its graph has a child graph, a conditional node, a sem"),
         ("relay_for_device", [], "its graph is made for the device to launch"),
@@ -213,8 +213,8 @@ def test_what_is_not_saved_is_named_and_leaves_nothing(scenario, words, why):
 
 
 def test_only_reachable_memory_counts_for_the_limit():
-    # The program has 36 MiB, and the kernel reaches 18 MiB and the module's variables.
-    assert len(saved("large_copies", "--max-size-mb", "19")) == 1
+    # The program has 148 MiB, and the kernel reaches 74 MiB and the module's variables.
+    assert len(saved("large_copies", "--max-size-mb", "75")) == 1
 
 
 def test_file_that_cannot_be_written_leaves_the_program_unharmed():
