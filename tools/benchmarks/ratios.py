@@ -53,11 +53,14 @@ class Comparison:
         return Ratio(*(math.exp(difference + offset) for offset in (0, -margin, margin)))
 
 
-def compare(subjects: list[Subject], warm_up: str, line: str, rounds: int) -> Comparison:
+def compare(
+    subjects: list[Subject], warm_up: str, line: str, rounds: int, cores: int
+) -> Comparison:
     for subject in subjects:
         subject.send(warm_up)
     for subject in subjects:
         subject.receive()
+        subject.pin(cores)
     # The order changes, so that no process always follows the same one.
     shuffler = random.Random(0)
     times = []

@@ -38,12 +38,14 @@ class Bench(NamedTuple):
     rounds: int
 
     @contextmanager
-    def subjects(self, command: list[str], threads: int) -> Iterator[list[Subject]]:
-        cores = threads + SPARE_CORES
-        started = [Subject(self.build, tool, command, cores) for tool in self.tools * self.copies]
+    def subjects(self, command: list[str]) -> Iterator[list[Subject]]:
+        started = [Subject(self.build, tool, command) for tool in self.tools * self.copies]
         yield started
         with ThreadPoolExecutor(len(started)) as pool:
             list(pool.map(Subject.finish, started))
+
+    def compare(self, subjects: list[Subject], warm_up: str, line: str, threads: int) -> Comparison:
+        return compare(subjects, warm_up, line, self.rounds, cores=threads + SPARE_CORES)
 
     def launcher(self, threads: int) -> list[str]:
         return [str(self.build / "benchmarks/launches"), str(threads)]
@@ -70,37 +72,37 @@ def show_analysis(build: Path, subject: Subject) -> None:
 
 def launches(bench: Bench) -> None:
     for threads in (1, 8):
-        with bench.subjects(bench.launcher(threads), threads) as subjects:
-            times = compare(subjects, "empty 24000", "empty 4000", bench.rounds)
+        with bench.subjects(bench.launcher(threads)) as subjects:
+            times = bench.compare(subjects, "empty 24000", "empty 4000", threads)
             show(f"{threads} threads, us a launch", times, {"callbacks": 1.08, "none": 1.25})
 
 
 def large_graph(bench: Bench) -> None:
-    with bench.subjects(bench.launcher(1), threads=1) as subjects:
-        times = compare(subjects, "graph 3", "graph 2", bench.rounds)
+    with bench.subjects(bench.launcher(1)) as subjects:
+        times = bench.compare(subjects, "graph 3", "graph 2", threads=1)
         show("graph of 20,000 nodes, us a launch", times, {"none": 1.03})
 
 
 def events(bench: Bench) -> None:
-    with bench.subjects(bench.launcher(1), threads=1) as subjects:
+    with bench.subjects(bench.launcher(1)) as subjects:
         for work in ("kernel", "copy"):
-            times = compare(subjects, f"timed_{work} 24000", f"timed_{work} 500", bench.rounds)
+            times = bench.compare(subjects, f"timed_{work} 24000", f"timed_{work} 500", threads=1)
             show(f"a small {work} as the program's events time it, us", times, {"none": 1.1})
 
 
 def training(bench: Bench) -> None:
     # PyTorch has a second thread for the backward pass.
-    with bench.subjects(TRAINING, threads=2) as subjects:
-        times = compare(subjects, "eager 60", "eager 4", bench.rounds)
+    with bench.subjects(TRAINING) as subjects:
+        times = bench.compare(subjects, "eager 60", "eager 4", threads=2)
         show("eager step, ms", times, {"none": 1.05})
-        times = compare(subjects, "graph 10", "graph 10", bench.rounds)
+        times = bench.compare(subjects, "graph 10", "graph 10", threads=2)
         show("the step as a graph, ms", times, {"none": 1.03})
     show_analysis(bench.build, subjects[-1])
 
 
 def decoding(bench: Bench) -> None:
-    with bench.subjects(DECODING, threads=1) as subjects:
-        times = compare(subjects, "generate 8", "generate 1", bench.rounds)
+    with bench.subjects(DECODING) as subjects:
+        times = bench.compare(subjects, "generate 8", "generate 1", threads=1)
         show("decoding 64 tokens with CUDA graphs, ms", times, {"none": 1.03})
 
 
@@ -108,7 +110,7 @@ def start(bench: Bench) -> None:
     seconds: dict[str, list[float]] = {"none": [], "replaycheck": []}
     for tool in [*seconds] * bench.copies:
         begin = time.perf_counter()
-        subject = Subject(bench.build, tool, TRAINING, cores=2 + SPARE_CORES)
+        subject = Subject(bench.build, tool, TRAINING)
         subject.ask("eager 4")
         subject.finish()
         seconds[tool].append(time.perf_counter() - begin)
@@ -119,7 +121,7 @@ def start(bench: Bench) -> None:
 
 def scale(bench: Bench) -> None:
     for tool, count in [("all records", 10**6), ("replaycheck", 10**6), ("replaycheck", 10**7)]:
-        subject = Subject(bench.build, tool, bench.launcher(8), cores=8 + SPARE_CORES)
+        subject = Subject(bench.build, tool, bench.launcher(8))
         seconds = subject.ask(f"empty {count}") * count / 1e6
         end = subject.finish()
         times = f"{seconds:.2f} s, exit {end.seconds:.2f} s"

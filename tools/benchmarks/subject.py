@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,8 +47,7 @@ class Exit(NamedTuple):
 
 
 class Subject:
-    def __init__(self, build: Path, tool: str, command: list[str], cores: int) -> None:
-        """All subjects are pinned to the same cores, as only one of them works at a time."""
+    def __init__(self, build: Path, tool: str, command: list[str]) -> None:
         self.tool = tool
         self.folder = tempfile.TemporaryDirectory()
         self.verdict = Path(self.folder.name) / "run.json"
@@ -63,14 +63,22 @@ class Subject:
                 env |= {"LD_PRELOAD": str(build / library), "REPLAYCHECK_SOURCE": "driver"}
             else:
                 env["CUDA_INJECTION64_PATH"] = str(build / library)
-        cpus = ",".join(str(cpu) for cpu in sorted(os.sched_getaffinity(0))[-cores:])
         self.process = subprocess.Popen(
-            ["taskset", "--cpu-list", cpus, "timeout", "600", *command],
+            ["timeout", "600", *command],
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
+
+    def pin(self, cores: int) -> None:
+        """All subjects get the same cores, as after their warm-up only one works at a time."""
+        cpus = sorted(os.sched_getaffinity(0))[-cores:]
+        for task in Path("/proc").glob("[0-9]*/task/*"):
+            with suppress(ProcessLookupError):
+                # `timeout` leads a process group of its own.
+                if os.getpgid(int(task.name)) == self.process.pid:
+                    os.sched_setaffinity(int(task.name), cpus)
 
     def send(self, line: str) -> None:
         print(line, file=self.process.stdin, flush=True)
