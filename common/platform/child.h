@@ -43,6 +43,9 @@ struct ChildResult {
 absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
                                      const Supervision& supervision);
 
+// Runs another program in this process, and returns only if that fails. It always fails on Windows.
+void ReplaceProcess(const std::vector<std::string>& command);
+
 // The first file of that name in a folder of PATH.
 std::optional<std::string> FindOnPath(const std::string& name);
 

@@ -60,12 +60,18 @@ struct SignalSettings {
   bool ignores_children = false;
 };
 
-absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const SignalSettings& signals,
-                            const std::string& output) {
+// It points into `words`.
+std::vector<char*> ArgvOf(std::vector<std::string>& words) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
+  return argv;
+}
+
+absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const SignalSettings& signals,
+                            const std::string& output) {
+  const std::vector<char*> argv = ArgvOf(words);
   std::array<int, 2> report{};
   if (pipe2(report.data(), O_CLOEXEC) != 0) return FromErrno();
   const pid_t pid = fork();
@@ -183,6 +189,11 @@ absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
   result.ended_by_ctrl_c =
       tree.group_had_ctrl_c() && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   return result;
+}
+
+void ReplaceProcess(const std::vector<std::string>& command) {
+  std::vector<std::string> words = command;
+  execv(words[0].c_str(), ArgvOf(words).data());
 }
 
 }  // namespace replaycheck::platform

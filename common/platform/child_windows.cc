@@ -165,4 +165,6 @@ absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
   return result;
 }
 
+void ReplaceProcess(const std::vector<std::string>& /*command*/) {}
+
 }  // namespace replaycheck::platform

@@ -57,9 +57,6 @@ void RewindInput();
 // Asks this process to end, as `kill` would.
 void Terminate();
 
-// Runs another program in this process, and returns only if that fails. It always fails on Windows.
-void ReplaceProcess(const std::vector<std::string>& command);
-
 // Runs `action` in the child of every later fork.
 void OnFork(void (*action)());
 

@@ -165,13 +165,6 @@ void RewindInput() {
 
 void Terminate() { kill(getpid(), SIGTERM); }
 
-void ReplaceProcess(const std::vector<std::string>& command) {
-  std::vector<std::string> words = command;
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  execv(argv[0], argv.data());
-}
-
 void OnFork(void (*action)()) { pthread_atfork(nullptr, nullptr, action); }
 
 bool OnExit(void (*orderly)(uint32_t), void (* /*last*/)()) {

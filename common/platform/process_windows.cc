@@ -137,8 +137,6 @@ void RewindInput() {
 
 void Terminate() { TerminateProcess(GetCurrentProcess(), kEndedStatus); }
 
-void ReplaceProcess(const std::vector<std::string>& /*command*/) {}
-
 void OnFork(void (* /*action*/)()) {}
 
 // A DLL's atexit runs as it is detached, when the other threads are dead.
