@@ -4,11 +4,17 @@
 //
 // XLA's autotuner tries kernels of any name. It is known by the kernels with which it prepares and
 // checks each trial.
+//
+// cuDNN's benchmark mode runs the kernels of one algorithm to warm up, and then again between two
+// events. It then does the same with the next algorithm.
 #include "common/plan/steady_launches.h"
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <iterator>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -36,6 +42,73 @@ bool ServesTunerOfXla(const std::string& symbol) {
                              [&](const char* name) { return absl::StrContains(symbol, name); });
 }
 
+class CudnnTrials {
+ public:
+  void KernelSeen(KernelId id, const std::string& symbol) {
+    if (absl::StrContains(symbol, "cudnn")) of_cudnn_.insert(id);
+  }
+
+  void Launched(WorkId work, KernelId kernel) {
+    // An algorithm that works in tiles launches hundreds of kernels.
+    constexpr size_t kMostLaunchesOfTrial = 4096;
+    if (since_event_.size() == kMostLaunchesOfTrial) since_event_.pop_front();
+    since_event_.push_back({.work = work, .kernel = kernel});
+  }
+
+  void EventRecorded() {
+    Launches timed = std::exchange(since_event_, {});
+    const Launches warm_up = std::exchange(before_event_, {});
+    const bool is_trial =
+        !timed.empty() && timed.size() <= warm_up.size() &&
+        std::ranges::equal(timed, warm_up | std::views::drop(warm_up.size() - timed.size()), {},
+                           &Launch::kernel, &Launch::kernel);
+    if (!is_trial) {
+      if (!warm_up.empty()) EndSearch();
+      before_event_ = std::move(timed);
+      return;
+    }
+    if (timed.size() != warm_up.size() || !search_) {
+      EndSearch();
+      search_ = {.period = {.first = warm_up[warm_up.size() - timed.size()].work}};
+    }
+    search_->period.last = timed.back().work;
+    for (const Launch& launch : timed) search_->of_cudnn |= of_cudnn_.contains(launch.kernel);
+    std::vector<KernelId> algorithm;
+    for (const Launch& launch : timed) algorithm.push_back(launch.kernel);
+    search_->algorithms.insert(std::move(algorithm));
+  }
+
+  std::vector<Period> Finish() {
+    EndSearch();
+    return std::move(periods_);
+  }
+
+ private:
+  struct Launch {
+    WorkId work{};
+    KernelId kernel{};
+  };
+  using Launches = std::deque<Launch>;
+  // Trials with no other launch between them.
+  struct Search {
+    Period period;
+    std::set<std::vector<KernelId>> algorithms;
+    bool of_cudnn = false;
+  };
+
+  void EndSearch() {
+    if (search_ && search_->of_cudnn && search_->algorithms.size() > 1)
+      periods_.push_back(search_->period);
+    search_.reset();
+  }
+
+  absl::flat_hash_set<KernelId> of_cudnn_;
+  Launches before_event_;
+  Launches since_event_;
+  std::optional<Search> search_;
+  std::vector<Period> periods_;
+};
+
 class AutotuningFinder {
  public:
   void Apply(const Event& event) {
@@ -45,6 +118,7 @@ class AutotuningFinder {
   std::vector<Period> Finish() {
     Settle(/*followed_by_event=*/false);
     periods_.insert(periods_.end(), periods_of_xla_.begin(), periods_of_xla_.end());
+    std::ranges::copy(cudnn_.Finish(), std::back_inserter(periods_));
     std::ranges::sort(periods_, {}, &Period::first);
     return std::move(periods_);
   }
@@ -71,10 +145,12 @@ class AutotuningFinder {
   void On(const KernelSeen& event) {
     search_of_[event.id] = &searches_[event.symbol];
     if (ServesTunerOfXla(event.symbol)) helpers_of_xla_.insert(event.id);
+    cudnn_.KernelSeen(event.id, event.symbol);
   }
   void On(const EventRecorded& /*event*/) {
     Settle(/*followed_by_event=*/true);
     after_event_ = true;
+    cudnn_.EventRecorded();
   }
   void On(const WorkIssued& event) {
     if (event.action.kind != WorkKind::kKernel || !search_of_.contains(event.action.kernel)) return;
@@ -83,6 +159,7 @@ class AutotuningFinder {
                .variant = event.action.kernel,
                .follows_event = std::exchange(after_event_, false)};
     FollowXla(event);
+    cudnn_.Launched(event.id, event.action.kernel);
   }
 
   void FollowXla(const WorkIssued& launch) {
@@ -129,6 +206,7 @@ class AutotuningFinder {
   absl::flat_hash_set<KernelId> helpers_of_xla_;
   uint64_t launches_since_helper_ = 0;
   std::vector<Period> periods_of_xla_;
+  CudnnTrials cudnn_;
 };
 
 }  // namespace

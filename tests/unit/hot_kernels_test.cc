@@ -74,6 +74,27 @@ TEST_CASE("XLA's trials are known by the kernels around them") {
   CHECK(MicrosecondsOf(hot) == std::multiset<Time>{70});
 }
 
+TEST_CASE("cuDNN's trials are each warmed up and then timed, and differ") {
+  const std::string library = GENERATE("cudnn", "mine");
+  const bool differ = GENERATE(true, false);
+  TimedRun run;
+  const EventRecorded event{.event = EventId{1}, .stream = kFirst, .thread = kMain};
+  for (int layer = 0; layer < 2; ++layer) {
+    run.Kernel("activation", 5);
+    for (const char* algorithm : {"direct", "fft", "gemm"}) {
+      for (int launch = 0; launch < 2; ++launch) {
+        run.Kernel(library + "_transpose", 10);
+        run.Kernel(differ ? algorithm : "direct", 2000);
+        run.Add(event);
+      }
+    }
+  }
+  for (int step = 0; step < 10; ++step) run.Kernel("gemm", 70);
+  const HotKernels hot = run.Hottest(1);
+  CHECK(hot.autotuned == (library == "cudnn" && differ));
+  CHECK(MicrosecondsOf(hot) == std::multiset<Time>{hot.autotuned ? Time{70} : Time{2000}});
+}
+
 TEST_CASE("A program's own benchmark of several variants is no autotuning") {
   TimedRun run;
   for (const uint32_t variant : {1, 2, 3}) run.Benchmark("swept", variant);
