@@ -77,7 +77,8 @@ Spans PolledAmong(const Spans& changes, const Manifest& manifest, bool own_too) 
   return polled;
 }
 
-absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes, Trial finishes) {
+absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes, Trial finishes,
+                                  Trial finishes_if_fed) {
   // A kernel that gives up its wait would also finish with no answer, so the polled words come
   // first.
   std::vector<Spans> guesses = {PolledAmong(changes, manifest, /*own_too=*/false)};
@@ -88,19 +89,22 @@ absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes
     if (*finished) return guess;
   }
   int trials_left = kMaxTrials - static_cast<int>(guesses.size());
-  // All changes come last. They include any counter of rounds that the kernel keeps, as NCCL's do,
-  // and with that in place it waits for a round that never comes.
-  std::vector<Spans> classes = {WrittenByOthers(changes, manifest),
-                                WritableFromOutside(changes, manifest), changes};
-  classes.erase(std::ranges::unique(classes).begin(), classes.end());
-  for (const Spans& suspects : classes) {
-    if (suspects.empty()) continue;
+  for (const Spans& suspects :
+       {WrittenByOthers(changes, manifest), WritableFromOutside(changes, manifest)}) {
+    if (suspects.empty() || suspects == changes) continue;
     --trials_left;
     const absl::StatusOr<bool> finished = finishes(suspects);
     if (!finished.ok()) return finished.status();
     if (*finished) return Fewest(suspects, trials_left, finishes);
   }
-  return NoFixedAnswer();
+  // All changes include any counter of rounds that the kernel keeps, as collectives do. With that
+  // in place from the start, it would wait for a round that never comes. So they are given late,
+  // and only what is left of them must work from the start.
+  absl::StatusOr<Spans> answers = Fewest(changes, trials_left - 1, finishes_if_fed);
+  if (!answers.ok()) return answers;
+  const absl::StatusOr<bool> finished = finishes(*answers);
+  if (!finished.ok()) return finished.status();
+  return *finished ? answers : NoFixedAnswer();
 }
 
 }  // namespace replaycheck::capsule

@@ -25,7 +25,9 @@ inline absl::Status NoFixedAnswer() {
 
 // Tries the words that the kernel polls first, so that their number does not matter. Where those
 // are not known, it gives what other work wrote, or what the host or a peer can have written, or
-// else all changes. It then takes away as many as kMaxTrials allow.
-absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes, Trial finishes);
+// else all changes. It then takes away as many as kMaxTrials allow. `finishes_if_fed` is a trial
+// that gives the bytes only once the kernel is waiting.
+absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes, Trial finishes,
+                                  Trial finishes_if_fed);
 
 }  // namespace replaycheck::capsule

@@ -47,12 +47,17 @@ Spans EveryOtherWord(uint64_t count) {
   return spans;
 }
 
+// For a kernel to which it is the same when its answers come.
+absl::StatusOr<Spans> Search(const Manifest& manifest, const Spans& changes, Trial finishes) {
+  return FindAnswers(manifest, changes, finishes, finishes);
+}
+
 TEST_CASE("Thousands of polled flags take one trial") {
   const Manifest manifest{
       .regions = {{.address = 0x1000}},
       .polls = {{.address = 0x1000, .size = uint64_t{8} * 5000, .uses = kPolls}}};
   int trials = 0;
-  const auto answers = FindAnswers(manifest, EveryOtherWord(6000), [&](const Spans& given) {
+  const auto answers = Search(manifest, EveryOtherWord(6000), [&](const Spans& given) {
     ++trials;
     return given.size() >= 5000;
   });
@@ -64,7 +69,7 @@ TEST_CASE("A hidden flag is found among the changes in a bounded number of trial
   const Spans changes = EveryOtherWord(10000);
   for (const size_t flag : {0, 4321, 9999}) {
     int trials = 0;
-    const auto answers = FindAnswers({.regions = {{}}}, changes, [&](const Spans& given) {
+    const auto answers = Search({.regions = {{}}}, changes, [&](const Spans& given) {
       ++trials;
       return std::ranges::count(given, changes[flag]) != 0;
     });
@@ -79,7 +84,7 @@ TEST_CASE("Thousands of hidden flags are told from the kernel's own output by th
       .writes_of_others = {{.address = 0x1000, .size = uint64_t{8} * 5000, .uses = kWrites}}};
   const Spans flags = EveryOtherWord(5000);
   int trials = 0;
-  const auto answers = FindAnswers(manifest, EveryOtherWord(9000), [&](const Spans& given) {
+  const auto answers = Search(manifest, EveryOtherWord(9000), [&](const Spans& given) {
     ++trials;
     return std::ranges::count_if(
                given, [&](const Span& span) { return span.offset <= flags.back().offset; }) == 5000;
@@ -93,19 +98,28 @@ TEST_CASE("A collective is never given its own counter of rounds") {
   const Span counter{.size = 4};
   const Span sent{.region = 1, .size = 64};
   const Span received{.region = 1, .offset = 128, .size = 64};
-  const auto answers = FindAnswers(manifest, {counter, sent, received}, [&](const Spans& given) {
+  const auto answers = Search(manifest, {counter, sent, received}, [&](const Spans& given) {
     CHECK(std::ranges::count(given, counter) == 0);
     return std::ranges::count(given, received) != 0;
   });
   CHECK(answers.value() == Spans{received});
 }
 
+TEST_CASE("A counter of rounds beside a hidden flag is never in place from the start") {
+  const Spans changes = EveryOtherWord(9);
+  const auto fed = [&](const Spans& given) { return std::ranges::count(given, changes[6]) != 0; };
+  const auto from_start = [&](const Spans& given) {
+    CHECK(std::ranges::count(given, changes[2]) == 0);
+    return fed(given);
+  };
+  CHECK(FindAnswers({.regions = {{}}}, changes, from_start, fed).value() == Spans{changes[6]});
+}
+
 TEST_CASE("A kernel with a barrier of its own needs no answer, and some can get none") {
   const Manifest manifest{.regions = {{}}, .polls = {{.size = 4, .uses = kPolls | kSelfWritten}}};
-  CHECK(
-      FindAnswers(manifest, EveryOtherWord(3), [](const Spans&) { return true; }).value().empty());
+  CHECK(Search(manifest, EveryOtherWord(3), [](const Spans&) { return true; }).value().empty());
   CHECK(absl::IsAborted(
-      FindAnswers(manifest, EveryOtherWord(3), [](const Spans&) { return false; }).status()));
+      Search(manifest, EveryOtherWord(3), [](const Spans&) { return false; }).status()));
 }
 
 TEST_CASE("A replay is faithful only where its differences have a cause") {

@@ -158,16 +158,22 @@ absl::Status ReplayGpu::Write(uint32_t region, const std::string& bytes) const {
   return status;
 }
 
-absl::StatusOr<capsule::State> ReplayGpu::Read() const {
-  capsule::State state(addresses_.size());
-  absl::Status status;
-  for (size_t i = 0; i < state.size(); ++i) {
-    state[i].resize(manifest_.regions[i].before.size);
-    status.Update(Call("cuMemcpyDtoHAsync_v2", static_cast<void*>(state[i].data()), addresses_[i],
-                       state[i].size(), copies_));
-  }
+absl::StatusOr<std::string> ReplayGpu::Read(uint32_t region) const {
+  std::string bytes(manifest_.regions[region].before.size, '\0');
+  absl::Status status = Call("cuMemcpyDtoHAsync_v2", static_cast<void*>(bytes.data()),
+                             addresses_[region], bytes.size(), copies_);
   status.Update(Call("cuStreamSynchronize", copies_));
   if (!status.ok()) return status;
+  return bytes;
+}
+
+absl::StatusOr<capsule::State> ReplayGpu::Read() const {
+  capsule::State state;
+  for (uint32_t region = 0; region < addresses_.size(); ++region) {
+    absl::StatusOr<std::string> bytes = Read(region);
+    if (!bytes.ok()) return bytes.status();
+    state.push_back(std::move(*bytes));
+  }
   return state;
 }
 

@@ -26,6 +26,7 @@ class ReplayGpu {
 
   // These two also work while the kernel runs.
   absl::Status Write(uint32_t region, const std::string& bytes) const;
+  absl::StatusOr<std::string> Read(uint32_t region) const;
   absl::StatusOr<capsule::State> Read() const;
 
   absl::Status Launch() const;

@@ -22,6 +22,8 @@ using std::chrono::nanoseconds;
 // A trial gets this, and a few times the real launch's duration.
 constexpr Time kLeastPatience = 100 * kMillisecond;
 constexpr Time kSlowdownInTrial = 3;
+// Enough for a kernel to start and read its counters, also on a GPU that others use.
+constexpr Time kTimeToReachWait = 30 * kMillisecond;
 // A kernel that waits in rounds can undo an answer, so it is given this often.
 constexpr int kFeedings = 20;
 
@@ -53,6 +55,10 @@ absl::Status LoadKernel(const std::string& folder, const capsule::Manifest& mani
   return cut ? gpu.LoadKernel(*cut) : capsule::NoFixedAnswer();
 }
 
+bool HasAnswers(uint32_t region, const Spans& answers) {
+  return std::ranges::count(answers, region, &capsule::Span::region) != 0;
+}
+
 class Replayer {
  public:
   Replayer(const capsule::Manifest& manifest, const capsule::Original& original,
@@ -75,9 +81,10 @@ class Replayer {
 
   // The flags that free the kernel, and the data that they guard.
   absl::StatusOr<Spans> Learn() const {
-    absl::StatusOr<Spans> answers =
-        capsule::FindAnswers(manifest_, capsule::Differences(original_.before, original_.after),
-                             [this](const Spans& guess) { return Trial(guess); });
+    absl::StatusOr<Spans> answers = capsule::FindAnswers(
+        manifest_, capsule::Differences(original_.before, original_.after),
+        [this](const Spans& guess) { return Trial(guess); },
+        [this](const Spans& guess) { return TrialWithFeeding(guess); });
     if (!answers.ok()) return answers;
     // A kernel that has given up its wait leaves the polled word other than it should.
     answers = Extend(*answers, [this](const State& left) {
@@ -119,10 +126,9 @@ class Replayer {
     for (uint32_t region = 0; region < original_.before.size(); ++region) {
       // A copy is made only where there is an answer, as a region can be gigabytes.
       std::string answered;
-      for (const capsule::Span& span : answers) {
-        if (span.region != region) continue;
-        if (answered.empty()) answered = original_.before[region];
-        original_.after[region].copy(&answered[span.offset], span.size, span.offset);
+      if (HasAnswers(region, answers)) {
+        answered = original_.before[region];
+        PutAnswers(region, answers, answered);
       }
       status.Update(gpu_.Write(region, answered.empty() ? original_.before[region] : answered));
     }
@@ -131,11 +137,41 @@ class Replayer {
     return gpu_.Await(nanoseconds(patience));
   }
 
-  // No kernel can be ended from outside. One that is stuck gets all that the real launch left.
+  Time PatienceOfTrial() const {
+    return std::min(kLeastPatience + (kSlowdownInTrial * manifest_.duration), timeout_);
+  }
+
   absl::StatusOr<bool> Trial(const Spans& answers) const {
-    const Time patience =
-        std::min(kLeastPatience + (kSlowdownInTrial * manifest_.duration), timeout_);
-    absl::StatusOr<bool> finished = Launch(answers, patience);
+    return FreeIfStuck(Launch(answers, PatienceOfTrial()));
+  }
+
+  absl::StatusOr<bool> TrialWithFeeding(const Spans& answers) const {
+    const absl::StatusOr<bool> early = Launch({}, kTimeToReachWait);
+    if (!early.ok() || *early) return early;
+    for (uint32_t region = 0; region < original_.after.size(); ++region) {
+      if (absl::Status status = Feed(region, answers); !status.ok()) return status;
+    }
+    return FreeIfStuck(gpu_.Await(nanoseconds(PatienceOfTrial())));
+  }
+
+  // One copy for all spans, as there can be thousands. What lies between them is written back.
+  absl::Status Feed(uint32_t region, const Spans& answers) const {
+    if (!HasAnswers(region, answers)) return absl::OkStatus();
+    absl::StatusOr<std::string> bytes = gpu_.Read(region);
+    if (!bytes.ok()) return bytes.status();
+    PutAnswers(region, answers, *bytes);
+    return gpu_.Write(region, *bytes);
+  }
+
+  void PutAnswers(uint32_t region, const Spans& answers, std::string& bytes) const {
+    for (const capsule::Span& span : answers) {
+      if (span.region == region)
+        original_.after[region].copy(&bytes[span.offset], span.size, span.offset);
+    }
+  }
+
+  // No kernel can be ended from outside. One that is stuck gets all that the real launch left.
+  absl::StatusOr<bool> FreeIfStuck(absl::StatusOr<bool> finished) const {
     if (!finished.ok() || *finished) return finished;
     for (int feeding = 0; feeding < kFeedings; ++feeding) {
       for (uint32_t region = 0; region < original_.after.size(); ++region) {
