@@ -76,7 +76,8 @@ void JudgeEnding(const Evidence& evidence, StepResult& result) {
         "the program ", failures[0] ? StrCat("ended with status ", *failures[0]) : "died",
         evidence.profiled.size() == 1
             ? " under ncu"
-            : StrCat(" in ", failures.size(), " of its ", evidence.profiled.size(), " runs"));
+            : StrCat(" in ", failures.size(), " of its ", evidence.profiled.size(), " runs"),
+        failures[0] ? "" : ", by itself or as ncu ended it after an error");
   } else if ((status_counts || killed) &&
              std::ranges::any_of(evidence.checked, &ProcessLaunches::failed)) {
     result.fails_anyway = true;
@@ -197,7 +198,7 @@ void MatchKernels(std::map<std::string, Results> by_name, const Evidence& eviden
 
 void Verify(const Evidence& evidence, StepResult& result) {
   result.results = evidence.in_report.size();
-  if (result.stuck.empty()) JudgeEnding(evidence, result);
+  if (result.RanWell()) JudgeEnding(evidence, result);
   const bool cut_short = result.step.command.Has("kill") || result.status != 0 || !result.RanWell();
   if (result.step.mode != Mode::kRange) result.difference = FirstDifference(evidence, cut_short);
   if (!result.RanWell()) {

@@ -107,6 +107,14 @@ def test_watchdog_ends_a_stuck_ncu_with_its_children_and_says_why():
     assert not Path("/proc", Path("helper").read_text().strip()).exists()
 
 
+def test_interrupted_run_does_not_blame_the_program():
+    # The fourth field of a process's status is its parent, and ncu's is replaycheck.
+    interrupt = "kill $(cut -d' ' -f4 /proc/$PPID/stat); sleep 1"
+    result = profile("--", FAKE_PROGRAM, "plain", FAKE_NCU_BEFORE=interrupt)
+    assert result.returncode != 0
+    assert "runs_timer: the profiling was interrupted" in result.stderr
+
+
 def test_earlier_results_are_kept_unless_forced():
     program = ["--", FAKE_PROGRAM, "plain"]
     assert [profile(*force, *program).returncode for force in ([], [], ["-f"])] == [0, 2, 0]

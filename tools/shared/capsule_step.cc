@@ -176,6 +176,7 @@ bool CarryOutCapsules(StepResult& result, const AskedKernels& asked, const StepS
     verified = VerifyCapsules(harvest, step, limit, folder.hidden());
   if (!verified.faithful.empty() && !verified.interrupted)
     verified.interrupted = !ProfileCapsules(verified, result, settings);
+  if (verified.interrupted) result.failure = kInterrupted;
 
   Verify({.asked = asked, .in_report = ResultsIn(result.report, step.command.ncu)}, result);
   result.fails_anyway = launched.status != 0 && failed_in_check;

@@ -148,8 +148,10 @@ bool CarryOut(StepResult& result, const AskedKernels& asked, const StepSettings&
     if (absl::StatusOr<ProcessLaunches> launches = LaunchesIn(path); launches.ok())
       evidence.profiled.push_back(std::move(*launches));
   }
+  const bool interrupted = child.ok() && child->interrupted;
+  if (interrupted) result.failure = kInterrupted;
   Verify(evidence, result);
-  if (child.ok() && child->interrupted) return false;
+  if (interrupted) return false;
   if (!result.failure.empty()) text::Complain(result.failure);
   if (result.difference) text::Complain(Describe(*result.difference));
   return true;

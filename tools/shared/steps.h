@@ -10,6 +10,8 @@
 
 namespace replaycheck::tools {
 
+inline constexpr const char* kInterrupted = "the profiling was interrupted";
+
 struct StepSettings {
   ncu::Installed installed;
   // Empty if it cannot go inside ncu.
