@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "common/doctor/libraries.h"
 #include "common/platform/library.h"
 #include "common/platform/words.h"
@@ -26,7 +27,10 @@ constexpr std::string_view kStub = "__device_stub_";
 // The driver, CUPTI, the runtime (which is often linked in) and the toolkit's headers.
 bool IsCuda(const platform::SourceFrame& frame) {
   const std::string file = platform::BaseName(frame.file);
-  const std::string_view function = frame.function;
+  std::string_view function = frame.function;
+  // The runtime's C++ wrappers, such as cudaMalloc<T>, have mangled names.
+  if (absl::ConsumePrefix(&function, "_Z"))
+    function.remove_prefix(std::min(function.find_first_not_of("L0123456789"), function.size()));
   const bool runtime_call = function.size() > 4 && function.starts_with("cuda") &&
                             function[4] >= 'A' && function[4] <= 'Z';
   const bool in_runtime = runtime_call || function.starts_with("libcudart_static") ||
