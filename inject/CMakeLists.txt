@@ -42,7 +42,8 @@ replaycheck_folder(inject/ncu
   USES inject/cuda inject/objects inject/support common/journal common/options common/platform)
 
 replaycheck_folder(inject/capture COLD
-  SOURCES capturer.cc graph_stops.cc memory_copier.cc selection.cc snapshot.cc stop_table.cc
+  SOURCES capturer.cc graph_stops.cc memory_copier.cc selection.cc snapshot.cc stop.cc
+          stop_table.cc stream_stops.cc
   USES inject/cuda inject/kernels inject/objects inject/support common/capsule common/journal
        common/ncu common/options common/platform common/text)
 
@@ -58,7 +59,7 @@ replaycheck_folder(inject/calls
   USES inject/cuda inject/recorder inject/support common/platform)
 
 replaycheck_folder(inject/cupti
-  SOURCES library.cc source.cc
+  SOURCES library.cc record_switch.cc source.cc
   USES inject/calls inject/recorder inject/support common/doctor common/ncu common/platform
        common/types)
 

@@ -1,6 +1,7 @@
 #include "inject/capture/capturer.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -18,9 +19,11 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-// For the earlier work of a stream, and for a kernel with no wait loop. Either can still be stuck
-// behind a kernel that waits for this thread, which is then delayed by this much.
+// For a kernel with no wait loop, and for the work before a graph. Either can still be stuck behind
+// a kernel that waits for this thread, which is then delayed by this much.
 constexpr seconds kPatienceForWork{5};
+// For the work before a kernel. Most jobs are less far ahead of the GPU, and so need no stop.
+constexpr milliseconds kPatienceForStream{250};
 // For a peer to arrive at a collective.
 constexpr milliseconds kPatienceForWaiter{50};
 constexpr size_t kLongestName = 48;
@@ -94,11 +97,10 @@ void Capturer::Refuse(Open& open, std::string_view why) {
 std::vector<size_t> Capturer::Select(std::span<const std::string_view> symbols, WorkId work,
                                      const Action& call, const Context& context) {
   const MutexLock lock(mutex_);
-  if (!copiers_.contains(&context)) {
+  if (!of_contexts_.contains(&context)) {
     const InContext inside(driver_, context.handle);
-    copiers_.try_emplace(&context, driver_, allocations_, blocks_read_);
+    of_contexts_.try_emplace(&context, driver_, allocations_, blocks_read_);
   }
-  CollectFinished();
   return selection_.Among(symbols, work, call);
 }
 
@@ -122,13 +124,11 @@ CUevent Capturer::Mark(CUstream stream) const {
   return marked ? event : nullptr;
 }
 
-absl::Status Capturer::AwaitIdle(const Stream& stream) const {
-  const CUresult idle =
-      AwaitResult([&] { return driver_.stream_query(stream.handle); }, kPatienceForWork);
-  if (idle == CUDA_SUCCESS) return absl::OkStatus();
-  return absl::AbortedError(idle == CUDA_ERROR_NOT_READY
-                                ? "earlier work of its stream did not end in time"
-                                : "earlier work has failed");
+absl::Status Capturer::AwaitIdle(const Stream& stream, Clock::duration patience) const {
+  const CUresult idle = AwaitResult([&] { return driver_.stream_query(stream.handle); }, patience);
+  if (idle == CUDA_ERROR_NOT_READY)
+    return absl::DeadlineExceededError("earlier work of its stream did not end in time");
+  return idle == CUDA_SUCCESS ? absl::OkStatus() : absl::AbortedError("earlier work has failed");
 }
 
 bool Capturer::OtherStreamsMayRun(const Stream& own) const {
@@ -140,15 +140,15 @@ bool Capturer::OtherStreamsMayRun(const Stream& own) const {
 
 absl::Status Capturer::SaveBefore(const LaunchToSave& launch, Open& open) {
   open.snapshot =
-      std::make_unique<Snapshot>(driver_, copiers_.at(open.context),
+      std::make_unique<Snapshot>(driver_, of_contexts_.at(open.context).copier,
                                  open.path + capsule::kCapsuleEnding, written_, request_.max_bytes);
   return open.snapshot->SaveBefore(launch, open.context->device, allocations_.All());
 }
 
-absl::Status Capturer::SaveAfter(CUevent start, CUevent end, const std::atomic<bool>& overtaken,
-                                 Open& open) const {
+absl::Status Capturer::SaveAfter(Open& open, const std::atomic<bool>& overtaken) const {
+  if (!open.snapshot) return absl::AbortedError("its work did not pause before it");
   float elapsed = 0;
-  if (const CUresult result = driver_.event_elapsed_time(&elapsed, start, end))
+  if (const CUresult result = driver_.event_elapsed_time(&elapsed, open.start, open.end))
     return absl::AbortedError(absl::StrCat("it could not be timed: CUDA error ", result));
   if (absl::Status status = open.snapshot->SaveChanges(); !status.ok()) return status;
   return open.snapshot->Finish(static_cast<Time>(double{elapsed} * kMillisecond),
@@ -163,58 +163,86 @@ void Capturer::Issuing(const Action& action) {
   }
 }
 
-void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Stream& stream) {
-  const std::string_view symbol = launch.kernel.symbol;
-  if (Select({&symbol, 1}, work, launch.action, *stream.context).empty()) return;
-  const InContext inside(driver_, stream.context->handle);
-  Open open = Begin(work, launch.kernel, stream);
-  absl::Status status = AwaitIdle(stream);
-  open.beside_others = OtherStreamsMayRun(stream);
-  const MutexLock lock(mutex_);
-  CollectFinished();
-  if (status.ok()) status = SaveBefore(launch, open);
-  if (!status.ok()) return Refuse(open, std::string(status.message()));
-  open.start = Mark(stream.handle);
-  open_.push_back(std::move(open));
-}
-
-GraphStop::Errand Capturer::ErrandFor(const std::string& path, bool last, Step step) {
+Stop::Errand Capturer::ErrandFor(const std::string& path, bool last, Step step) {
   return [this, path, last, step = std::move(step)](const std::atomic<bool>& overtaken) {
     const MutexLock lock(mutex_);
     const auto open = std::ranges::find(open_, path, &Open::path);
     if (open == open_.end()) return;
-    const InContext inside(driver_, open->context->handle);
-    const absl::Status status = step(*open, overtaken);
+    absl::Status status = absl::AbortedError("its context was destroyed");
+    if (!open->context->destroyed) {
+      const InContext inside(driver_, open->context->handle);
+      status = step(*open, overtaken);
+    }
     if (!status.ok()) Refuse(*open, std::string(status.message()));
     if (!status.ok() || last) open_.erase(open);
   };
 }
 
-void Capturer::GiveErrands(const GraphNode& node, const GraphContents& graph, const Open& open) {
+Stop::Errand Capturer::ErrandBefore(const Open& open, const LaunchToSave& launch,
+                                    std::vector<MemoryAccess> of_others) {
+  // It keeps copies, as the program may change the arguments or the graph once its call returns.
+  const auto save = [this, kernel = &launch.kernel, action = launch.action,
+                     arguments = code::PackArguments(launch.kernel.code, launch.binding),
+                     attributes = std::vector(launch.attributes.begin(), launch.attributes.end()),
+                     of_others = std::move(of_others)](Open& own,
+                                                       const std::atomic<bool>& overtaken) {
+    mutex_.AssertHeld();
+    const absl::Status status = SaveBefore({.kernel = *kernel,
+                                            .action = action,
+                                            .binding = {.packed = arguments},
+                                            .attributes = attributes},
+                                           own);
+    own.snapshot->NoteOtherWork(of_others);
+    if (!overtaken) return status;
+    return absl::AbortedError(absl::StrCat("its memory could not be read while its ",
+                                           own.in_graph ? "graph" : "stream", " paused"));
+  };
+  return ErrandFor(open.path, /*last=*/false, save);
+}
+
+Stop::Errand Capturer::ErrandAfter(const Open& open) {
+  return ErrandFor(open.path, /*last=*/true, std::bind_front(&Capturer::SaveAfter, this));
+}
+
+absl::Status Capturer::AddStop(const Open& open, Stop::Errand errand) {
+  if (of_contexts_.at(open.context).stops.Add(open.stream, std::move(errand)))
+    return absl::OkStatus();
+  return absl::UnavailableError("its stream was still busy, and could not be paused");
+}
+
+void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Stream& stream) {
+  const std::string_view symbol = launch.kernel.symbol;
+  if (Select({&symbol, 1}, work, launch.action, *stream.context).empty()) return;
+  const InContext inside(driver_, stream.context->handle);
+  Open open = Begin(work, launch.kernel, stream);
+  absl::Status status = AwaitIdle(stream, kPatienceForStream);
+  open.beside_others = OtherStreamsMayRun(stream);
+  const MutexLock lock(mutex_);
+  if (status.ok()) {
+    status = SaveBefore(launch, open);
+  } else if (absl::IsDeadlineExceeded(status)) {
+    open.patience = {};
+    status = AddStop(open, ErrandBefore(open, launch));
+  }
+  if (!status.ok()) return Refuse(open, std::string(status.message()));
+  open.start = Mark(stream.handle);
+  open_.push_back(std::move(open));
+}
+
+void Capturer::GiveErrands(const GraphNode& node, const GraphContents& graph, const Open& open,
+                           NodeStops& stops) {
   std::vector<MemoryAccess> of_others;
   for (const GraphNode& other : graph.nodes) {
     if (&other != &node && node.kernel->code.waits)
       std::ranges::copy(other.event.action.accesses, std::back_inserter(of_others));
   }
-  // It keeps copies, as the program may update the graph once that is launched.
-  const auto before = [this, node, of_others, attributes = open.stops->attributes](
-                          Open& own, const std::atomic<bool>& overtaken) {
-    mutex_.AssertHeld();
-    const absl::Status status = SaveBefore({.kernel = *node.kernel,
-                                            .action = node.event.action,
-                                            .binding = {.packed = node.arguments},
-                                            .attributes = attributes},
-                                           own);
-    own.snapshot->NoteOtherWork(of_others);
-    return overtaken ? absl::AbortedError("its memory could not be read while its graph paused")
-                     : status;
-  };
-  const auto after = [this](Open& own, const std::atomic<bool>& overtaken) {
-    if (!own.snapshot) return absl::AbortedError("its graph did not pause before it");
-    return SaveAfter(own.stops->start, own.stops->end, overtaken, own);
-  };
-  open.stops->before.Give(ErrandFor(open.path, /*last=*/false, before));
-  open.stops->after.Give(ErrandFor(open.path, /*last=*/true, after));
+  stops.before.Give(ErrandBefore(open,
+                                 {.kernel = *node.kernel,
+                                  .action = node.event.action,
+                                  .binding = {.packed = node.arguments},
+                                  .attributes = stops.attributes},
+                                 std::move(of_others)));
+  stops.after.Give(ErrandAfter(open));
 }
 
 void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents& graph,
@@ -225,7 +253,7 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
   if (places.empty()) return;
   const InContext inside(driver_, stream.context->handle);
   // An earlier launch of this graph must not take the errands.
-  const absl::Status idle = AwaitIdle(stream);
+  const absl::Status idle = AwaitIdle(stream, kPatienceForWork);
   const bool others_may_run = OtherStreamsMayRun(stream);
   const std::vector<bool> ordered = OrderedWithAllOthers(graph);
   const MutexLock lock(mutex_);
@@ -238,47 +266,56 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
       Refuse(open, std::string(stops.status().message()));
       continue;
     }
-    open.stops = *stops;
+    open.in_graph = true;
+    open.start = (*stops)->start;
+    open.end = (*stops)->end;
     open.patience = kernels.patience;
     open.beside_others = others_may_run || !ordered[node.event.index];
-    GiveErrands(node, graph, open_.emplace_back(std::move(open)));
+    GiveErrands(node, graph, open_.emplace_back(std::move(open)), **stops);
+  }
+}
+
+// The time that it spends at its stops does not count.
+void Capturer::AwaitGraph(CUstream stream, Clock::duration patience) const {
+  uint64_t seen = blocks_read_;
+  while (AwaitResult([&] { return driver_.stream_query(stream); }, patience) ==
+         CUDA_ERROR_NOT_READY) {
+    const uint64_t now = blocks_read_;
+    if (std::exchange(seen, now) == now) break;
   }
 }
 
 void Capturer::After(WorkId work, bool accepted) {
   MutexLock lock(mutex_);
-  CollectFinished();
-  const auto first = std::ranges::find(open_, work, &Open::work);
-  if (first == open_.end()) return;
-  const InContext inside(driver_, first->context->handle);
-  const bool is_graph = first->stops != nullptr;
-  if (accepted && first->start != nullptr) first->end = Mark(first->stream);
-  if (!accepted || (!is_graph && first->end == nullptr)) {
+  auto own = std::ranges::find(open_, work, &Open::work);
+  if (own == open_.end()) return;
+  const InContext inside(driver_, own->context->handle);
+  if (accepted && !own->in_graph && own->start != nullptr) own->end = Mark(own->stream);
+  if (!accepted || own->end == nullptr) {
     open_.remove_if([&](Open& open) {
       if (open.work == work) Refuse(open, "the driver refused its launch");
       return open.work == work;
     });
     return;
   }
-  CUevent end = first->end;
-  CUstream stream = first->stream;
-  const Clock::duration patience = first->patience;
+  const bool in_graph = own->in_graph;
+  CUevent end = own->end;
+  CUstream stream = own->stream;
+  const Clock::duration patience = own->patience;
   // Another thread may be about to release the kernel.
   lock.Unlock();
-  const auto ended = [&] {
-    return is_graph ? driver_.stream_query(stream) : driver_.event_query(end);
-  };
-  // The time that a graph spends at its stops does not count.
-  uint64_t seen = blocks_read_;
-  while (AwaitResult(ended, patience) == CUDA_ERROR_NOT_READY && is_graph) {
-    const uint64_t now = blocks_read_;
-    if (std::exchange(seen, now) == now) break;
-  }
+  if (in_graph) return AwaitGraph(stream, patience);
+  AwaitResult([&] { return driver_.event_query(end); }, patience);
   lock.Lock();
-  CollectFinished();
-  for (Open& open : open_) {
-    if (open.work == work && !is_graph) open.beside_others = true;
+  own = std::ranges::find(open_, work, &Open::work);
+  if (own == open_.end()) return;
+  if (!Close(*own)) {
+    own->beside_others = true;
+    const absl::Status status = AddStop(*own, ErrandAfter(*own));
+    if (status.ok()) return;
+    Refuse(*own, std::string(status.message()));
   }
+  open_.erase(own);
 }
 
 bool Capturer::Close(Open& open) const {
@@ -288,27 +325,21 @@ bool Capturer::Close(Open& open) const {
     const CUresult result = driver_.event_query(open.end);
     if (result == CUDA_ERROR_NOT_READY) return false;
     status = result == CUDA_SUCCESS
-                 ? SaveAfter(open.start, open.end, /*overtaken=*/false, open)
+                 ? SaveAfter(open, /*overtaken=*/false)
                  : absl::AbortedError(absl::StrCat("it ended with CUDA error ", result));
   }
   if (!status.ok()) Refuse(open, std::string(status.message()));
   return true;
 }
 
-void Capturer::CollectFinished() {
-  open_.remove_if([this](Open& open) { return open.end != nullptr && Close(open); });
-}
-
-void Capturer::Collect() {
-  const MutexLock lock(mutex_);
-  CollectFinished();
-}
-
 void Capturer::End() {
   if (!mutex_.TryLockFor(kPatienceForWork)) return;
   const MutexLock lock(mutex_, std::adopt_lock);
-  CollectFinished();
-  for (Open& open : open_) Refuse(open, "the program ended before it did");
+  for (Open& open : open_) {
+    // A graph's events may still be those of its previous launch.
+    if (open.in_graph || open.end == nullptr || !Close(open))
+      Refuse(open, "the program ended before it did");
+  }
   open_.clear();
 }
 

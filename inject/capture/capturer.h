@@ -1,11 +1,11 @@
 // Saves the launches that `replaycheck capture` asks for, each as a capsule.
 //
 // Before such a launch, the thread waits for its stream, and saves the memory. After it, the thread
-// waits for the kernel, and saves what has changed. But a kernel may itself wait for what the
-// thread does next. So that wait has a limit, and the changes are then saved at the first later
-// call that finds the kernel finished.
+// waits for the kernel, and saves what has changed. But the stream or the kernel may itself wait
+// for what the thread does next. So both waits have a limit. After that the thread goes on, and the
+// memory is saved while the stream pauses at a stop: see stream_stops.h.
 //
-// For a node of a graph, both are saved while the graph pauses at its stops: see graph_stops.h.
+// For a node of a graph, both are always saved at stops: see graph_stops.h.
 #pragma once
 
 #include <list>
@@ -17,6 +17,7 @@
 #include "inject/capture/selection.h"
 #include "inject/capture/snapshot.h"
 #include "inject/capture/stop_table.h"
+#include "inject/capture/stream_stops.h"
 #include "inject/objects/streams.h"
 #include "inject/support/locks.h"
 
@@ -51,9 +52,7 @@ class Capturer {
                    const Stream& stream) ABSL_LOCKS_EXCLUDED(mutex_);
   // At the exit of any call that issues work.
   void After(WorkId work, bool accepted) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Completes the capsules whose kernels have finished.
-  void Collect() ABSL_LOCKS_EXCLUDED(mutex_);
-  // Before the process ends. It gives up the others.
+  // Before the process ends. It gives up the capsules whose kernels have not finished.
   void End() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
@@ -69,13 +68,20 @@ class Capturer {
     CUstream stream = nullptr;
     // Null until the memory has been saved.
     std::unique_ptr<Snapshot> snapshot;
-    // Null unless it is a node of a graph.
-    NodeStops* stops = nullptr;
-    // These two are of any other launch. The second is null until the driver has that.
+    bool in_graph = false;
+    // Around the kernel. Outside a graph, the second is null until the driver has the launch.
     CUevent start = nullptr;
     CUevent end = nullptr;
     // Other work, or another branch of its graph, may run before its changes are read.
     bool beside_others = false;
+  };
+  struct OfContext {
+    OfContext(const Driver& driver, const Allocations& allocations,
+              std::atomic<uint64_t>& blocks_read)
+        : copier(driver, allocations, blocks_read), stops(driver, blocks_read) {}
+
+    MemoryCopier copier;
+    StreamStops stops;
   };
   using Step = std::function<absl::Status(Open&, const std::atomic<bool>& overtaken)>;
 
@@ -85,17 +91,23 @@ class Capturer {
   // `node` tells apart the capsules of one graph launch.
   Open Begin(WorkId work, const Kernel& kernel, const Stream& stream,
              std::string_view node = "") const;
-  absl::Status AwaitIdle(const Stream& stream) const;
+  // Fails with DeadlineExceeded if the stream is still busy.
+  absl::Status AwaitIdle(const Stream& stream, Clock::duration patience) const;
   bool OtherStreamsMayRun(const Stream& own) const;
   absl::Status SaveBefore(const LaunchToSave& launch, Open& open)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status SaveAfter(CUevent start, CUevent end, const std::atomic<bool>& overtaken,
-                         Open& open) const;
-  void GiveErrands(const GraphNode& node, const GraphContents& graph, const Open& open);
+  absl::Status SaveAfter(Open& open, const std::atomic<bool>& overtaken) const;
+  // These save at a stop. `of_others` is what work that has been issued already may write.
+  Stop::Errand ErrandBefore(const Open& open, const LaunchToSave& launch,
+                            std::vector<MemoryAccess> of_others = {});
+  Stop::Errand ErrandAfter(const Open& open);
+  void GiveErrands(const GraphNode& node, const GraphContents& graph, const Open& open,
+                   NodeStops& stops);
   // Takes the step if that capsule is still open, and closes it if that fails or is its last.
-  GraphStop::Errand ErrandFor(const std::string& path, bool last, Step step);
-  void CollectFinished() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // False while its kernel runs.
+  Stop::Errand ErrandFor(const std::string& path, bool last, Step step);
+  absl::Status AddStop(const Open& open, Stop::Errand errand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AwaitGraph(CUstream stream, Clock::duration patience) const;
+  // Completes or refuses it. False while its kernel runs.
   bool Close(Open& open) const;
   CUevent Mark(CUstream stream) const;
   // Removes its files, and leaves the reason in their place.
@@ -112,7 +124,7 @@ class Capturer {
   TimedMutex mutex_{lock_level::kRangeInserter};
   Selection selection_ ABSL_GUARDED_BY(mutex_);
   StopTable stops_ ABSL_GUARDED_BY(mutex_);
-  std::map<const Context*, MemoryCopier> copiers_ ABSL_GUARDED_BY(mutex_);
+  std::map<const Context*, OfContext> of_contexts_ ABSL_GUARDED_BY(mutex_);
   capsule::WrittenBlocks written_ ABSL_GUARDED_BY(mutex_);
   std::list<Open> open_ ABSL_GUARDED_BY(mutex_);
 };

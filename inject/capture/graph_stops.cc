@@ -2,18 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 #include <set>
 #include <utility>
 
-#include "inject/support/log.h"
-#include "inject/support/own_thread.h"
-
 namespace replaycheck::inject {
 namespace {
-
-// Longer than any block of memory takes to be read and written.
-constexpr std::chrono::seconds kPatienceForErrand{5};
 
 // No node can be removed from a graph that allocates memory. The others that are left out have
 // graphs inside them, or limits on what their graph may hold.
@@ -37,38 +30,9 @@ std::vector<CUlaunchAttribute> AttributesOf(CUgraphNode node, const Driver& driv
   return attributes;
 }
 
+void CUDA_CB ReachStop(void* stop) { static_cast<Stop*>(stop)->Reached(); }
+
 }  // namespace
-
-void GraphStop::Give(Errand errand) {
-  const MutexLock lock(mutex_);
-  errand_ = std::move(errand);
-}
-
-void GraphStop::RunErrand() {
-  Errand errand;
-  {
-    const MutexLock lock(mutex_);
-    errand = std::exchange(errand_, nullptr);
-  }
-  if (!errand) return;
-  const auto overtaken = std::make_shared<std::atomic<bool>>(false);
-  const std::future<void> done = RunOnOwnThread([errand, overtaken] { errand(*overtaken); });
-  uint64_t seen = progress_;
-  while (done.wait_for(kPatienceForErrand) != std::future_status::ready) {
-    const uint64_t now = progress_;
-    if (std::exchange(seen, now) == now) break;
-  }
-  *overtaken = true;
-}
-
-void CUDA_CB GraphStop::Reached(void* stop) {
-  // No exception may pass into the driver.
-  try {
-    static_cast<GraphStop*>(stop)->RunErrand();
-  } catch (const std::exception& failure) {
-    Log(failure.what());
-  }
-}
 
 // The nodes are listed after their dependencies. So all earlier ones lead to a node if each has a
 // dependant that is no later than it. All later ones follow it if each has such a dependency.
@@ -113,8 +77,8 @@ AddedNodes::~AddedNodes() {
   for (CUgraphNode node : added_) driver_.graph_destroy_node(node);
 }
 
-CUgraphNode AddedNodes::AddStop(GraphStop& stop, std::span<const CUgraphNode> after) {
-  const CUDA_HOST_NODE_PARAMS params{.fn = GraphStop::Reached, .userData = &stop};
+CUgraphNode AddedNodes::AddStop(Stop& stop, std::span<const CUgraphNode> after) {
+  const CUDA_HOST_NODE_PARAMS params{.fn = ReachStop, .userData = &stop};
   CUgraphNode node = nullptr;
   refused_ = refused_ || driver_.graph_add_host_node(&node, source_, after.data(), after.size(),
                                                      &params) != CUDA_SUCCESS;

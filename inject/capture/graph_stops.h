@@ -13,7 +13,6 @@
 #include <cuda.h>
 
 #include <atomic>
-#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -21,39 +20,17 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "inject/capture/stop.h"
 #include "inject/kernels/graph_reader.h"
-#include "inject/support/locks.h"
 
 namespace replaycheck::inject {
-
-class GraphStop {
- public:
-  // Its argument turns true if the graph has gone on without waiting for its end.
-  using Errand = std::function<void(const std::atomic<bool>& overtaken)>;
-
-  // The graph waits for an errand only as long as `progress` keeps changing. So the program goes on
-  // if the driver keeps the errand back until the graph has ended.
-  explicit GraphStop(const std::atomic<uint64_t>& progress) : progress_(progress) {}
-
-  // For the next time that the graph comes here. It runs on a thread of its own, as a host function
-  // must not call the driver.
-  void Give(Errand errand) ABSL_LOCKS_EXCLUDED(mutex_);
-  static void CUDA_CB Reached(void* stop);
-
- private:
-  void RunErrand() ABSL_LOCKS_EXCLUDED(mutex_);
-
-  const std::atomic<uint64_t>& progress_;
-  Mutex mutex_{lock_level::kTable};
-  Errand errand_ ABSL_GUARDED_BY(mutex_);
-};
 
 // Never freed, as a graph that has been destroyed can still be running.
 struct NodeStops {
   explicit NodeStops(const std::atomic<uint64_t>& progress) : before(progress), after(progress) {}
 
-  GraphStop before;
-  GraphStop after;
+  Stop before;
+  Stop after;
   CUevent start = nullptr;
   CUevent end = nullptr;
   // Read while the node exists, as the program may destroy its graph once that is instantiated.
@@ -81,7 +58,7 @@ class AddedNodes {
   bool AddStops(const GraphContents& graph, const StopsOfGraph& stops);
 
  private:
-  CUgraphNode AddStop(GraphStop& stop, std::span<const CUgraphNode> after);
+  CUgraphNode AddStop(Stop& stop, std::span<const CUgraphNode> after);
   CUgraphNode AddRecord(CUevent& event, CUgraphNode after);
   void AddEdge(CUgraphNode from, CUgraphNode to);
 

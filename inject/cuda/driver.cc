@@ -35,9 +35,13 @@ absl::StatusOr<Driver> Driver::Load() {
   need("cuPointerGetAttribute", driver.pointer_get_attribute);
   need("cuMemGetAddressRange_v2", driver.mem_get_address_range);
   need("cuMemHostAlloc", driver.mem_host_alloc);
+  need("cuMemHostRegister_v2", driver.mem_host_register);
+  need("cuMemHostGetDevicePointer_v2", driver.mem_host_get_device_pointer);
   need("cuMemcpyDtoHAsync_v2", driver.memcpy_to_host_async);
   need("cuStreamCreate", driver.stream_create);
   need("cuStreamQuery", driver.stream_query);
+  need("cuStreamWriteValue32_v2", driver.stream_write_value);
+  need("cuStreamWaitValue32_v2", driver.stream_wait_value);
   need("cuStreamIsCapturing", driver.stream_is_capturing);
   need("cuStreamGetCaptureInfo_v2", driver.stream_get_capture_info);
   need("cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);

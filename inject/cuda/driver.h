@@ -38,9 +38,13 @@ struct Driver {
   CUresult (*pointer_get_attribute)(void*, CUpointer_attribute, CUdeviceptr) = nullptr;
   CUresult (*mem_get_address_range)(CUdeviceptr*, size_t*, CUdeviceptr) = nullptr;
   CUresult (*mem_host_alloc)(void**, size_t, unsigned) = nullptr;
+  CUresult (*mem_host_register)(void*, size_t, unsigned) = nullptr;
+  CUresult (*mem_host_get_device_pointer)(CUdeviceptr*, void*, unsigned) = nullptr;
   CUresult (*memcpy_to_host_async)(void*, CUdeviceptr, size_t, CUstream) = nullptr;
   CUresult (*stream_create)(CUstream*, unsigned) = nullptr;
   CUresult (*stream_query)(CUstream) = nullptr;
+  CUresult (*stream_write_value)(CUstream, CUdeviceptr, cuuint32_t, unsigned) = nullptr;
+  CUresult (*stream_wait_value)(CUstream, CUdeviceptr, cuuint32_t, unsigned) = nullptr;
   CUresult (*stream_is_capturing)(CUstream, CUstreamCaptureStatus*) = nullptr;
   CUresult (*stream_get_capture_info)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
                                       const CUgraphNode**, size_t*) = nullptr;

@@ -134,12 +134,7 @@ void CuptiSource::EnableTimes() {
   }
   CUptiResult result = cupti_.register_buffers(OnBufferWanted, OnBufferFilled);
   timed_ = result == CUPTI_SUCCESS;
-  // CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
-  for (const CUpti_ActivityKind kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
-    if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(kind);
-  }
+  if (timed_) result = records_.TurnOn();
   if (result != CUPTI_SUCCESS) Lose("CUPTI gave no times for the GPU's work", result);
   timing_ = timed_;
 }
@@ -147,9 +142,12 @@ void CuptiSource::EnableTimes() {
 void CuptiSource::SetTiming(bool on) {
   if (!timed_ || std::exchange(timing_, on) == on) return;
   journal_.Append(TimingChanged{on});
-  // A failure needs no report, as the analyser sees which launches have no times. Copies stay
-  // timed: CUPTI can lose later records if theirs are switched off and on too.
-  (on ? cupti_.enable_activity : cupti_.disable_activity)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  // A failure needs no report, as the analyser sees which launches have no times.
+  if (on) {
+    records_.TurnOn();
+  } else {
+    records_.TurnOff();
+  }
   Log(on ? "timing kernels again" : "no longer timing kernels");
 }
 
@@ -191,6 +189,7 @@ void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
   if (entering && callback.matters_in_range) recorder_.ranges().NoteCall(callback.name);
   const CallRow* row = callback.match.row;
   if (row == nullptr) return;
+  records_.NoteCallback(entering);
   const Handler handler = entering ? row->enter : row->exit;
   if (handler == nullptr) return;
   handler(recorder_, {.params = info.functionParams,

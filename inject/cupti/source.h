@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "inject/calls/table.h"
 #include "inject/cupti/library.h"
+#include "inject/cupti/record_switch.h"
 #include "inject/recorder/recorder.h"
 
 namespace replaycheck::inject {
@@ -81,11 +82,12 @@ class CuptiSource {
   const Driver& driver_;
   journal::Writer& journal_;
   Recorder& recorder_;
+  RecordSwitch records_{cupti_};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   // By callback id.
   std::vector<Callback> callbacks_;
   std::array<Cost, kCallbackLimit> costs_;
-  // CUPTI gives times at all, and it gives those of kernels now.
+  // CUPTI gives times at all, and it gives them now.
   bool timed_ = false;
   bool timing_ = false;
 };

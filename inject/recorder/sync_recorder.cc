@@ -43,7 +43,6 @@ void SyncRecorder::End(CUresult result) {
                             .time = platform::WallClock(),
                             .error = static_cast<uint32_t>(result)});
   if (ncu_.inserter && succeeded) ncu_.inserter->Synced(sync.context, sync.stream);
-  if (ncu_.capturer) ncu_.capturer->Collect();
 }
 
 }  // namespace replaycheck::inject

@@ -288,6 +288,17 @@ FAKE_API CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t c
   });
 }
 
+FAKE_API CUresult cuMemHostRegister(void* address, size_t size, unsigned flags) {
+  TRACED(cuMemHostRegister_v2, address, size, flags);
+  return fake::Traced(id, &params, [] {});
+}
+
+FAKE_API CUresult cuMemHostGetDevicePointer(CUdeviceptr* on_device, void* address,
+                                            unsigned /*flags*/) {
+  *on_device = reinterpret_cast<CUdeviceptr>(address);
+  return fake::Setting("FAKE_NO_MAPPING", 0) == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
 FAKE_API CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
                                        unsigned flags) {
   TRACED(cuStreamWriteValue32_v2, stream, address, value, flags);

@@ -110,6 +110,9 @@ class Queue {
 
 using Arguments = std::vector<uint64_t>;
 
+// In the word after its flag, this makes waits_volatile clear the flag as it ends.
+inline constexpr int kTakeFlagBack = 0x7A4E;
+
 struct Kernel {
   // Every parameter here lies at a multiple of eight.
   std::vector<size_t> sizes;
@@ -126,6 +129,7 @@ inline std::map<std::string, Kernel> DecoderKernels() {
         .run =
             [](const Arguments& a) {
               Word(a[0]) = static_cast<int>(SpinUntil([&] { return Word(a[1], 2) != 0; }));
+              if (Word(a[1], 3) == kTakeFlagBack) Word(a[1], 2) = 0;
             }}},
       {"waits_for_rank",
        {.sizes = {8, 4},

@@ -32,15 +32,39 @@ bool CopiesFromHeap() {
   return Finish(out);
 }
 
-// The flag is taken back before the waiter's memory can be read, so no capsule has its answer.
+// The waiter takes its flag back, so no capsule has its answer.
 bool FlagIsTakenBack() {
   const uint64_t flag = DeviceWords();
   const uint64_t out = DeviceWords();
+  Word(flag + kFlag, 1) = kTakeFlagBack;
   Launch("waits_volatile", NewStream(), {out, flag});
   Word(flag + kFlag) = 1;
-  SpinUntil([&] { return Word(out) != 0; });
-  Word(flag + kFlag) = 0;
   return Finish(out);
+}
+
+// By the time that the waiter ends, its stream has work that overwrites its result.
+bool ResultIsOverwritten() {
+  const uint64_t flag = PinnedWords();
+  const uint64_t out = DeviceWords();
+  CUstream stream = NewStream();
+  Launch("waits_volatile", stream, {out, flag});
+  cuMemsetD32Async(out, 7, 1, stream);
+  Word(flag + kFlag) = 1;
+  return Finish(out, 7);
+}
+
+// The copy's source is written, and its stream is opened, only after its launch has returned.
+bool BehindGate() {
+  const uint64_t gate = PinnedWords();
+  const uint64_t source = DeviceWords();
+  const uint64_t out = DeviceWords();
+  CUstream stream = NewStream();
+  cuStreamWaitValue32(stream, gate, 1, CU_STREAM_WAIT_VALUE_EQ);
+  cuMemsetD32Async(source, 5, 1, stream);
+  Launch("runs_copy", stream, {source, out, 1});
+  cuMemsetD32Async(source, 6, 1, stream);
+  Word(gate) = 1;
+  return Finish(out, 5);
 }
 
 // The first launch ends while the second runs, and writes to the same allocation.
@@ -210,6 +234,8 @@ Scenarios SavedLaunches() {
           {"host_node_waits", Branches<true>},
           {"large_copies", LargeCopies},
           {"copies_from_heap", CopiesFromHeap},
+          {"result_is_overwritten", ResultIsOverwritten},
+          {"behind_gate", BehindGate},
           {"flag_is_taken_back", FlagIsTakenBack}};
 }
 

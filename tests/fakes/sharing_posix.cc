@@ -39,11 +39,6 @@ FAKE_API CUresult cuMemGetAddressRange(CUdeviceptr* /*base*/, size_t* size,
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-FAKE_API CUresult cuMemHostRegister(void* address, size_t size, unsigned flags) {
-  TRACED(cuMemHostRegister_v2, address, size, flags);
-  return fake::Traced(id, &params, [] {});
-}
-
 FAKE_API CUresult cuMulticastCreate(CUmemGenericAllocationHandle* handle,
                                     const CUmulticastObjectProp* properties) {
   TRACED(cuMulticastCreate, handle, properties);

@@ -50,6 +50,20 @@ def test_waiter_does_not_block_the_program_and_replays_without_waiting(scenario)
         assert ((capsule / "answers").exists(), result.stderr) == (True, "")
 
 
+@pytest.mark.parametrize("source", ["cupti", "driver"])
+@pytest.mark.parametrize("scenario", ["result_is_overwritten", "behind_gate"])
+def test_busy_stream_pauses_while_the_memory_is_read(scenario, source):
+    result = replay(*saved(scenario, "--source", source))
+    assert (result.returncode, ": identical" in result.stdout) == (0, True), result.stdout
+
+
+@pytest.mark.parametrize("scenario", ["result_is_overwritten", "behind_gate"])
+def test_stream_that_cannot_be_paused_runs_as_it_would(scenario):
+    result = capture(scenario, FAKE_NO_MAPPING=1)
+    assert (result.returncode, result.stdout, capsules()) == (1, "right\n", [])
+    assert "could not be paused" in result.stderr
+
+
 def test_variables_are_carried_and_followed():
     result = replay("--timeout", "5", *saved("waits_through_variables", "-c", "2"))
     assert (result.returncode, result.stdout.count(": identical\n")) == (0, 2), result.stdout
