@@ -2,7 +2,7 @@
 //
 // One kernel can do very different amounts of work, as a matrix product does in each layer of a
 // model. A single median would ignore all but the commonest. So launches are sorted into classes
-// that should take alike, and the medians of the classes are averaged.
+// that should take alike. Each class counts with the mean of its times that are near its median.
 #pragma once
 
 #include <cstdint>
@@ -29,11 +29,15 @@ class Durations {
   Times Summarise() const;
 
  private:
+  struct Sample {
+    uint32_t ticket = 0;
+    Time length = 0;
+  };
   struct Class {
     uint64_t launches = 0;
-    // Every `stride`th launch, so that they are spread over the run.
-    std::vector<Time> samples;
-    uint64_t stride = 1;
+    // The launches whose tickets are at most `highest_ticket`. They are spread over the run.
+    std::vector<Sample> samples;
+    uint32_t highest_ticket = UINT32_MAX;
   };
 
   absl::btree_map<uint64_t, Class> classes_;

@@ -4,6 +4,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <set>
 
+#include "common/model/durations.h"
 #include "common/model/timing_schedule.h"
 #include "common/plan/chosen_steps.h"
 #include "common/plan/profile_text.h"
@@ -40,6 +41,18 @@ std::multiset<Time> MicrosecondsOf(const HotKernels& hot) {
   std::multiset<Time> times;
   for (const ChosenLaunch& launch : hot.launches) times.insert(launch.duration / kMicrosecond);
   return times;
+}
+
+TEST_CASE("Launches that take turns at two durations both count, and wild times do not") {
+  const int period = GENERATE(2, 3, 4, 8);
+  model::Durations durations;
+  constexpr int kLaunches = 1200;
+  for (int launch = 0; launch < kLaunches; ++launch) {
+    const Time usual = launch % period == 0 ? 4500 : 2300;
+    durations.Add(1, launch % 50 == 7 ? 2'000'000 : usual);
+  }
+  const double mean = 2300 + (2200.0 / period);
+  CHECK(std::abs((durations.Summarise().typical / mean) - 1) < 0.08);
 }
 
 TEST_CASE("An autotuner's trials neither rank nor get chosen") {
