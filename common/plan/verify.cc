@@ -72,17 +72,21 @@ void JudgeEnding(const Evidence& evidence, StepResult& result) {
   // The launcher of a job fails once one of its ranks has been ended.
   const bool status_counts = result.status != 0 && !(killed && result.step.job);
   if (!failures.empty()) {
-    result.failure = StrCat(
-        "the program ", failures[0] ? StrCat("ended with status ", *failures[0]) : "died",
-        evidence.profiled.size() == 1
-            ? " under ncu"
-            : StrCat(" in ", failures.size(), " of its ", evidence.profiled.size(), " runs"),
-        failures[0] ? "" : ", by itself or as ncu ended it after an error");
+    result.failure =
+        StrCat("the program ", failures[0] ? StrCat("ended with status ", *failures[0]) : "died",
+               evidence.profiled.size() == 1
+                   ? " under ncu"
+                   : StrCat(" in ", failures.size(), " of its ", evidence.profiled.size(), " runs"),
+               failures[0] ? "" : ", by itself or as ncu ended it after an error");
   } else if ((status_counts || killed) &&
              std::ranges::any_of(evidence.checked, &ProcessLaunches::failed)) {
     result.fails_anyway = true;
   } else if (status_counts) {
     result.failure = StrCat("ncu ended with status ", result.status);
+  } else if (!evidence.failed_passes.empty() &&
+             std::ranges::none_of(evidence.checked, &ProcessLaunches::failed)) {
+    result.failure = StrCat("the program ended with status ", evidence.failed_passes[0], " in ",
+                            evidence.failed_passes.size(), " of its runs");
   }
 }
 

@@ -15,6 +15,8 @@ struct Evidence {
   // cannot run inside ncu.
   std::vector<ProcessLaunches> checked;
   std::vector<ProcessLaunches> profiled;
+  // The statuses of the whole program, where that starts the processes above.
+  std::vector<uint32_t> failed_passes;
 };
 
 // Fills in `result`, which has its step, its status and why it was stuck.

@@ -163,6 +163,13 @@ def test_failure_in_one_pass_is_reported_although_ncu_succeeds():
     assert profile("-f", *words, FAKE_NCU_PASSES=3).returncode == 0
 
 
+def test_failure_of_a_script_around_the_program_is_reported_too():
+    script = f"echo >>runs; {FAKE_PROGRAM} consumer_first; test $(wc -l <runs) != 3"
+    result = profile("--", "sh", "-c", script, FAKE_NCU_PASSES=3)
+    assert "the program ended with status 1 in 1 of its runs" in result.stderr
+    assert (result.returncode, set(results().values())) == (1, {"none"})
+
+
 def test_program_that_fails_without_ncu_keeps_its_results():
     result = profile("--", FAKE_PROGRAM, "plain", "3")
     assert (result.returncode, results()) == (1, {"runs_timer": "kernel"})

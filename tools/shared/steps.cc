@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <filesystem>
+#include <iterator>
 #include <map>
+#include <sstream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -75,8 +77,31 @@ bool NeedsPreload(const StepSettings& settings) {
   return !settings.library.empty() && !settings.installed.Has("preload-library");
 }
 
+// ncu tells only how its last pass ended, and the library sees only the processes that use CUDA. So
+// where a script or a launcher starts those, a shell notes the status of each pass that fails.
+PlanStep NotingFailedPasses(PlanStep step, const std::string& file, const StepSettings& settings) {
+  std::vector<std::string>& program = step.command.program;
+  const bool starts_children =
+      std::ranges::count(settings.checked, program, &ProcessLaunches::command) == 0;
+  const char* usually = settings.installed.follows_children() ? "all" : "application-only";
+  const bool follows_children = step.command.Get("target-processes", usually) == "all";
+  const bool has_passes = step.command.Get("replay-mode").starts_with("app");
+  if (!platform::kWindows && has_passes && starts_children && follows_children &&
+      !step.command.Has("kill"))
+    program.insert(
+        program.begin(),
+        {"sh", "-c", R"("$@" || { status=$?; echo $status >>"$0"; exit $status; })", file});
+  return step;
+}
+
+std::vector<uint32_t> StatusesIn(const std::string& file) {
+  std::istringstream lines(platform::ReadWhole(file).value_or(""));
+  return {std::istream_iterator<uint32_t>(lines), {}};
+}
+
 // It sets why the step was stuck, if it was.
 absl::StatusOr<platform::ChildResult> RunNcu(StepResult& result, const RunIndex& index,
+                                             const std::string& failed_passes,
                                              const StepSettings& settings) {
   const InjectionScope scope;
   if (absl::Status status = NeedsPreload(settings) ? Preload() : index.status(); !status.ok())
@@ -93,7 +118,8 @@ absl::StatusOr<platform::ChildResult> RunNcu(StepResult& result, const RunIndex&
     return !result.stuck.empty();
   };
   platform::RewindInput();
-  return platform::RunChild(result.step.Argv(), {.should_end = should_end});
+  return platform::RunChild(NotingFailedPasses(result.step, failed_passes, settings).Argv(),
+                            {.should_end = should_end});
 }
 
 }  // namespace
@@ -132,7 +158,9 @@ bool CarryOut(StepResult& result, const AskedKernels& asked, const StepSettings&
   std::filesystem::remove(result.report, error);
   SetUpLibrary(result.step, folder, settings);
   const RunIndex index(folder);
-  const absl::StatusOr<platform::ChildResult> child = RunNcu(result, index, settings);
+  const std::string failed_passes = folder + "/failed-passes";
+  const absl::StatusOr<platform::ChildResult> child =
+      RunNcu(result, index, failed_passes, settings);
   result.status = child.ok() ? child->status
                              : Refuse(absl::StrCat("cannot run ", result.step.Argv()[0], ": ",
                                                    child.status().message()));
@@ -143,7 +171,8 @@ bool CarryOut(StepResult& result, const AskedKernels& asked, const StepSettings&
 
   Evidence evidence{.asked = asked,
                     .in_report = ResultsIn(result.report, result.step.command.ncu),
-                    .checked = settings.checked};
+                    .checked = settings.checked,
+                    .failed_passes = StatusesIn(failed_passes)};
   for (const std::string& path : index.Journals()) {
     if (absl::StatusOr<ProcessLaunches> launches = LaunchesIn(path); launches.ok())
       evidence.profiled.push_back(std::move(*launches));
