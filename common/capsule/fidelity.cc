@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "common/capsule/answers.h"
+
 namespace replaycheck::capsule {
 namespace {
 
@@ -53,6 +55,20 @@ Spans WrittenOnlyAlone(const Original& original, const State& replayed) {
   });
 }
 
+// The polled words that were given as answers, and that the replay has changed further, as a
+// barrier's counter. Others have a part in their values, so no replay can match those.
+Spans ChangedAnswers(const Manifest& manifest, const Original& original, const Answers& answers,
+                     const State& replayed) {
+  const Spans polled = PolledAmong(answers.spans, manifest, /*own_too=*/true);
+  if (polled.empty()) return {};
+  return DifferencesWhere(original.after, replayed, [&](uint32_t region, size_t offset) {
+    return WordAt(replayed[region], offset) != WordAt(original.before[region], offset) &&
+           std::ranges::any_of(polled, [&](const Span& span) {
+             return span.region == region && offset - span.offset < span.size;
+           });
+  });
+}
+
 // Whether data came from outside, and the real launch wrote more than is left of that data.
 bool InputWasReused(const Manifest& manifest, const Original& original, const Spans& answers) {
   uint64_t input = 0;
@@ -89,6 +105,8 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
   const Spans differences = Differences(original.after, first);
   const std::vector<uint64_t> differing = BytesByRegion(differences, regions);
   const std::vector<uint64_t> unwritten = BytesByRegion(Unwritten(original, first), regions);
+  const std::vector<uint64_t> shared_words =
+      BytesByRegion(ChangedAnswers(manifest, original, answers, first), regions);
   // Where waits are cut, two replays that differ show a lock that no longer holds.
   const std::vector<uint64_t> noise =
       BytesByRegion(answers.cuts_waits ? Spans() : Differences(first, second), regions);
@@ -110,7 +128,7 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
     if (differing[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kAsTwoReplays;
     } else if (wrote && open_to_others &&
-               differing[i] - unwritten[i] <= kSpreadOfNoise * noise[i]) {
+               differing[i] - unwritten[i] - shared_words[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kOthersWrote;
     } else if (answers.cuts_waits && region.WritableFromOutside() && surplus[i] < kLeastData &&
                differing[i] == unwritten[i] + surplus[i]) {

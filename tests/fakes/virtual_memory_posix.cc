@@ -32,5 +32,7 @@ FAKE_API CUresult cuMemSetAccess(CUdeviceptr address, size_t size,
 
 FAKE_API CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size,
                                     CUstream stream) {
-  return cuMemcpyAsync(to, reinterpret_cast<CUdeviceptr>(from), size, stream);
+  // Pageable memory has been read when this returns.
+  cuMemcpyAsync(to, reinterpret_cast<CUdeviceptr>(from), size, stream);
+  return cuStreamSynchronize(stream);
 }

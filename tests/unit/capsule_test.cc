@@ -136,6 +136,20 @@ TEST_CASE("A replay is faithful only where its differences have a cause") {
   CHECK(fidelity(true, original.before, original.before) == Fidelity::kUnfaithful);
 }
 
+TEST_CASE("A polled word that was given as an answer may be counted further, and no other") {
+  const auto state = [](std::initializer_list<int> words) { return State{BytesOfWords(words)}; };
+  const Manifest manifest{
+      .regions = {{}}, .waits = true, .polls = {{.size = 4, .uses = kPolls | kSelfWritten}}};
+  const auto fidelity = [&](const Spans& answers, const State& replayed) {
+    return Compare(manifest, {.before = state({0, 0}), .after = state({2, 7})}, {.spans = answers},
+                   replayed, replayed)
+        .fidelity;
+  };
+  CHECK(fidelity({{.size = 8}}, state({3, 7})) == Fidelity::kOthersWrote);
+  CHECK(fidelity({{.size = 8}}, state({3, 8})) == Fidelity::kUnfaithful);
+  CHECK(fidelity({}, state({3, 7})) == Fidelity::kUnfaithful);
+}
+
 TEST_CASE("Other output is excused only where a peer must have reused its buffer") {
   const auto fidelity = [](size_t input, size_t output, bool from_peer, char untouched = 'u') {
     const auto state = [&](char in, char out, char other) {

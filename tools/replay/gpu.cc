@@ -152,11 +152,11 @@ absl::Status ReplayGpu::LoadKernel(const std::string& cubin) {
 }
 
 absl::Status ReplayGpu::Write(uint32_t region, const std::string& bytes) const {
-  absl::Status status = Call("cuMemcpyHtoDAsync_v2", addresses_[region],
-                             static_cast<const void*>(bytes.data()), bytes.size(), copies_);
-  status.Update(Call("cuStreamSynchronize", copies_));
-  return status;
+  return Call("cuMemcpyHtoDAsync_v2", addresses_[region], static_cast<const void*>(bytes.data()),
+              bytes.size(), copies_);
 }
+
+absl::Status ReplayGpu::FinishWrites() const { return Call("cuStreamSynchronize", copies_); }
 
 absl::StatusOr<std::string> ReplayGpu::Read(uint32_t region) const {
   std::string bytes(manifest_.regions[region].before.size, '\0');
@@ -201,7 +201,8 @@ absl::Status ReplayGpu::Launch() const {
   std::array<void*, 5> extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(),
                                 CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
   void** const no_pointers = nullptr;
-  absl::Status status = Call("cuEventRecord", start_, work_);
+  absl::Status status = FinishWrites();
+  status.Update(Call("cuEventRecord", start_, work_));
   status.Update(Call("cuLaunchKernelEx", &config, function_, no_pointers,
                      size == 0 ? nullptr : extra.data()));
   status.Update(Call("cuEventRecord", end_, work_));
@@ -209,6 +210,8 @@ absl::Status ReplayGpu::Launch() const {
 }
 
 absl::StatusOr<bool> ReplayGpu::Await(std::chrono::nanoseconds patience) const {
+  if (const absl::Status status = FinishWrites(); !status.ok())
+    return absl::AbortedError(status.message());
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (true) {
     const CUresult result = Try("cuEventQuery", end_);

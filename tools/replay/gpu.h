@@ -24,7 +24,8 @@ class ReplayGpu {
   absl::Status LoadKernel(const std::string& cubin);
   const std::string& name() const { return name_; }
 
-  // These two also work while the kernel runs.
+  // These also work while the kernel runs. A write is only queued, as a module can have a thousand
+  // variables. The driver takes its bytes at once, and Launch and Await wait for it.
   absl::Status Write(uint32_t region, const std::string& bytes) const;
   absl::StatusOr<std::string> Read(uint32_t region) const;
   absl::StatusOr<capsule::State> Read() const;
@@ -38,6 +39,7 @@ class ReplayGpu {
   void SetProfiling(bool on) const;
 
  private:
+  absl::Status FinishWrites() const;
   template <class... Arguments>
   CUresult Try(const char* call, Arguments... arguments) const {
     CUresult (*function)(Arguments...) = nullptr;

@@ -19,7 +19,7 @@ using capsule::Spans;
 using capsule::State;
 using std::chrono::nanoseconds;
 
-// A trial gets this, and a few times the real launch's duration.
+// A trial gets this, and a few times as long as the kernel's work can take.
 constexpr Time kLeastPatience = 100 * kMillisecond;
 constexpr Time kSlowdownInTrial = 3;
 // Enough for a kernel to start and read its counters, also on a GPU that others use.
@@ -81,10 +81,16 @@ class Replayer {
 
   // The flags that free the kernel, and the data that they guard.
   absl::StatusOr<Spans> Learn() const {
+    // The real duration includes the waiting. A trial that finishes shows how long the work takes.
+    Time work = manifest_.duration;
+    const auto timed = [&](absl::StatusOr<bool> finished) {
+      if (finished.value_or(false)) work = std::min(work, gpu_.Duration());
+      return finished;
+    };
     absl::StatusOr<Spans> answers = capsule::FindAnswers(
         manifest_, capsule::Differences(original_.before, original_.after),
-        [this](const Spans& guess) { return Trial(guess); },
-        [this](const Spans& guess) { return TrialWithFeeding(guess); });
+        [&](const Spans& guess) { return timed(Trial(guess, work)); },
+        [&](const Spans& guess) { return timed(TrialWithFeeding(guess, work)); });
     if (!answers.ok()) return answers;
     // A kernel that has given up its wait leaves the polled word other than it should.
     answers = Extend(*answers, [this](const State& left) {
@@ -99,7 +105,7 @@ class Replayer {
   // A kernel whose waits are cut needs no flags. It gets only the data of the host or a peer, as
   // anything else that it leaves unwritten may be its own work.
   absl::StatusOr<Spans> LearnData() const {
-    const absl::StatusOr<bool> finished = Trial({});
+    const absl::StatusOr<bool> finished = Trial({}, manifest_.duration);
     if (!finished.ok()) return finished.status();
     if (!*finished) return capsule::NoFixedAnswer();
     return Extend({}, [this](const State& left) {
@@ -116,7 +122,7 @@ class Replayer {
     Spans more = lacking(*left);
     if (more.empty()) return answers;
     more.insert(more.end(), answers.begin(), answers.end());
-    const absl::StatusOr<bool> finished = Trial(more);
+    const absl::StatusOr<bool> finished = Trial(more, manifest_.duration);
     if (!finished.ok()) return finished.status();
     return *finished ? more : answers;
   }
@@ -137,21 +143,21 @@ class Replayer {
     return gpu_.Await(nanoseconds(patience));
   }
 
-  Time PatienceOfTrial() const {
-    return std::min(kLeastPatience + (kSlowdownInTrial * manifest_.duration), timeout_);
+  Time PatienceFor(Time work) const {
+    return std::min(kLeastPatience + (kSlowdownInTrial * work), timeout_);
   }
 
-  absl::StatusOr<bool> Trial(const Spans& answers) const {
-    return FreeIfStuck(Launch(answers, PatienceOfTrial()));
+  absl::StatusOr<bool> Trial(const Spans& answers, Time work) const {
+    return FreeIfStuck(Launch(answers, PatienceFor(work)));
   }
 
-  absl::StatusOr<bool> TrialWithFeeding(const Spans& answers) const {
+  absl::StatusOr<bool> TrialWithFeeding(const Spans& answers, Time work) const {
     const absl::StatusOr<bool> early = Launch({}, kTimeToReachWait);
     if (!early.ok() || *early) return early;
     for (uint32_t region = 0; region < original_.after.size(); ++region) {
       if (absl::Status status = Feed(region, answers); !status.ok()) return status;
     }
-    return FreeIfStuck(gpu_.Await(nanoseconds(PatienceOfTrial())));
+    return FreeIfStuck(gpu_.Await(nanoseconds(PatienceFor(work))));
   }
 
   // One copy for all spans, as there can be thousands. What lies between them is written back.
