@@ -44,8 +44,8 @@ replaycheck_folder(inject/ncu
 replaycheck_folder(inject/capture COLD
   SOURCES capturer.cc graph_stops.cc memory_copier.cc selection.cc snapshot.cc stop.cc
           stop_table.cc stream_stops.cc
-  USES inject/cuda inject/kernels inject/objects inject/support common/capsule common/journal
-       common/ncu common/options common/platform common/text)
+  USES inject/cuda inject/kernels inject/objects inject/support common/capsule common/code
+       common/journal common/ncu common/options common/platform common/text)
 
 replaycheck_folder(inject/recorder
   SOURCES memory_recorder.cc range_recorder.cc recorder.cc stream_recorder.cc sync_recorder.cc
@@ -59,7 +59,7 @@ replaycheck_folder(inject/calls
   USES inject/cuda inject/recorder inject/support common/platform)
 
 replaycheck_folder(inject/cupti
-  SOURCES library.cc record_switch.cc source.cc
+  SOURCES library.cc source.cc
   USES inject/calls inject/recorder inject/support common/doctor common/ncu common/platform
        common/types)
 

@@ -134,7 +134,12 @@ void CuptiSource::EnableTimes() {
   }
   CUptiResult result = cupti_.register_buffers(OnBufferWanted, OnBufferFilled);
   timed_ = result == CUPTI_SUCCESS;
-  if (timed_) result = records_.TurnOn();
+  // CUPTI_ACTIVITY_KIND_KERNEL would serialise kernels, and hang the very programs of interest.
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+    if (result == CUPTI_SUCCESS) result = cupti_.enable_activity(kind);
+  }
   if (result != CUPTI_SUCCESS) Lose("CUPTI gave no times for the GPU's work", result);
   timing_ = timed_;
 }
@@ -142,12 +147,12 @@ void CuptiSource::EnableTimes() {
 void CuptiSource::SetTiming(bool on) {
   if (!timed_ || std::exchange(timing_, on) == on) return;
   journal_.Append(TimingChanged{on});
-  // A failure needs no report, as the analyser sees which launches have no times.
-  if (on) {
-    records_.TurnOn();
-  } else {
-    records_.TurnOff();
-  }
+  // A failure needs no report, as the analyser sees which launches have no times. The records of
+  // copies between GPUs stay on. If the last kind goes off, or the first comes on, while a thread
+  // is inside a launch, CUPTI gives no further record of a kernel (measured with CUDA 13.0).
+  for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET})
+    (on ? cupti_.enable_activity : cupti_.disable_activity)(kind);
   Log(on ? "timing kernels again" : "no longer timing kernels");
 }
 
@@ -189,7 +194,6 @@ void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
   if (entering && callback.matters_in_range) recorder_.ranges().NoteCall(callback.name);
   const CallRow* row = callback.match.row;
   if (row == nullptr) return;
-  records_.NoteCallback(entering);
   const Handler handler = entering ? row->enter : row->exit;
   if (handler == nullptr) return;
   handler(recorder_, {.params = info.functionParams,

@@ -15,7 +15,6 @@
 #include "absl/status/status.h"
 #include "inject/calls/table.h"
 #include "inject/cupti/library.h"
-#include "inject/cupti/record_switch.h"
 #include "inject/recorder/recorder.h"
 
 namespace replaycheck::inject {
@@ -82,7 +81,6 @@ class CuptiSource {
   const Driver& driver_;
   journal::Writer& journal_;
   Recorder& recorder_;
-  RecordSwitch records_{cupti_};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   // By callback id.
   std::vector<Callback> callbacks_;

@@ -30,8 +30,7 @@ std::array<std::atomic<bool>, CUPTI_DRIVER_TRACE_CBID_SIZE> driver_enabled;
 std::array<std::atomic<bool>, CUPTI_CBID_RESOURCE_SIZE> resource_enabled;
 std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> kind_enabled;
 std::atomic<bool> ever_disabled{false};
-// As the real CUPTI does, it loses all later kernels if its last records go off during a launch.
-std::atomic<int> launches_under_way{0};
+// The real CUPTI can lose all later kernels once no kind of record has been on.
 std::atomic<bool> loses_kernels{false};
 CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
 CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
@@ -88,12 +87,6 @@ const fake::Tool kTool = {
             StartThread();
           const bool enabled = domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_enabled.at(id)
                                                                     : resource_enabled.at(id);
-          const bool is_launch =
-              domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
-          const bool entering =
-              is_launch &&
-              static_cast<const CUpti_CallbackData*>(info)->callbackSite == CUPTI_API_ENTER;
-          if (is_launch) launches_under_way += entering ? 1 : -1;
           if (enabled) subscriber(nullptr, domain, id, info);
         },
     .ran =
@@ -221,7 +214,7 @@ FAKE_API CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   FAIL_IF_ASKED();
   ever_disabled = true;
   kind_enabled.at(kind) = false;
-  if (launches_under_way != 0 && std::ranges::none_of(kind_enabled, std::identity())) loses_kernels = true;
+  if (std::ranges::none_of(kind_enabled, std::identity())) loses_kernels = true;
   return CUPTI_SUCCESS;
 }
 

@@ -22,7 +22,6 @@ bool Server() {
   const std::map<std::string, void (*)()> steps = {
       {"start_up", [] { Launches(12'000); }},
       {"launch", [] { Launches(1); }},
-      {"launch_many", [] { Launches(200); }},
       {"sleep", [] { Sleep(400); }},
       {"push", [] { nvtxRangePushA("request"); }},
       {"push_other", [] { nvtxRangePushA("other"); }},

@@ -232,17 +232,16 @@ def test_race_that_was_not_timed_is_not_judged():
     assert (verdict["verdict"], not_judged(verdict)) == ("inconclusive", ["untimed"])
 
 
-def test_copies_are_not_timed_either_once_one_thread_makes_the_calls():
-    after_the_pause("launch_many racing_upload", FAKE_CUPTI_STAYS_OFF=1)
+def test_copies_are_not_timed_either():
+    after_the_pause("racing_upload", FAKE_CUPTI_STAYS_OFF=1)
     recorded = events("v.rcj")
     timed = {event[1] for event in recorded if event[0] == "WorkRan"}
-    late = [event[2] for event in recorded if event[0] == "WorkIssued"][12_200:]
+    late = [event[2] for event in recorded if event[0] == "WorkIssued"][12_000:]
     assert (len(late) > 1, timed.intersection(late)) == (True, set())
 
 
-@pytest.mark.parametrize("first", ["", "launch_many"])
-def test_race_that_repeats_is_timed_again(first):
-    verdict = after_the_pause(f"{first} racing_upload racing_upload")
+def test_race_that_repeats_is_timed_again():
+    verdict = after_the_pause("racing_upload racing_upload")
     assert (findings(verdict), not_judged(verdict)) == ({"unordered-access": "likely"}, [])
 
 
