@@ -484,4 +484,15 @@ void FixGuard(std::span<char> instruction, bool holds) {
       static_cast<char>((static_cast<uint8_t>(instruction[1]) & 0x0fU) | (guard << 4U));
 }
 
+bool StartsDependentLaunch(std::string_view text) {
+  constexpr uint16_t kPreExit = 0x82d;
+  constexpr uint16_t kOpcodeAndForm = 0xfff;
+  for (size_t at = 0; at + kInstructionSize <= text.size(); at += kInstructionSize) {
+    uint16_t first = 0;
+    std::memcpy(&first, &text[at], sizeof first);
+    if ((first & kOpcodeAndForm) == kPreExit) return true;
+  }
+  return false;
+}
+
 }  // namespace replaycheck::code

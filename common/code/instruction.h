@@ -135,4 +135,7 @@ Instruction Decode(std::string_view text, uint64_t offset, int sm);
 // Makes the guard of an instruction true, or false, for every thread.
 void FixGuard(std::span<char> instruction, bool holds);
 
+// Whether this code has a PREEXIT, which lets the next kernel of its stream start beside it.
+bool StartsDependentLaunch(std::string_view text);
+
 }  // namespace replaycheck::code

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/code/instruction.h"
 #include "common/platform/files.h"
 #include "common/platform/process.h"
 #include "common/platform/symbols.h"
@@ -27,6 +28,8 @@ constexpr milliseconds kPatienceForStream{250};
 // For a peer to arrive at a collective.
 constexpr milliseconds kPatienceForWaiter{50};
 constexpr size_t kLongestName = 48;
+constexpr const char* kPauseWouldBreakOverlap =
+    "a pause would part a kernel that waits from its dependent launch, which it may be waiting for";
 
 std::string ShortNameOf(const std::string& symbol) {
   return text::ShortName(platform::Demangle(symbol));
@@ -37,6 +40,12 @@ Clock::duration PatienceFor(const KernelCode& code) {
   // It could give up while its releaser is kept back.
   const bool times_out = std::ranges::count(code.loops, WaitLimit::kClock, &WaitLoop::limit) != 0;
   return times_out ? milliseconds(0) : kPatienceForWaiter;
+}
+
+bool StartsNextKernel(const Kernel& kernel) {
+  const std::shared_ptr<const Module> module = kernel.cubin.lock();
+  const code::Symbol* symbol = module ? module->cubin.FindKernel(kernel.symbol) : nullptr;
+  return symbol != nullptr && code::StartsDependentLaunch(module->cubin.Contents(symbol->section));
 }
 
 // The kernels that a launch of a graph runs.
@@ -60,14 +69,33 @@ struct KernelNodes {
 
 }  // namespace
 
+bool Capturer::WaitsForOthers(const Kernel& kernel, const Action& action) const {
+  return allocations_.RisksOf(action, kernel.code.waits).wait > code::WaitRisk::kOwnLock;
+}
+
+std::set<uint32_t> Capturer::InseparableNodes(const GraphContents& graph) const {
+  std::set<uint32_t> inseparable;
+  for (const GraphNode& node : graph.nodes) {
+    for (const uint32_t index : node.event.after_start_only) {
+      const GraphNode& earlier = graph.nodes[index];
+      if (earlier.kernel != nullptr && WaitsForOthers(*earlier.kernel, earlier.event.action))
+        inseparable.insert({index, node.event.index});
+    }
+  }
+  return inseparable;
+}
+
 void Capturer::Instantiating(CUcontext context, CUgraph source, bool launched_from_device) {
   const GraphContents graph = graphs_.Read(context, source);
   const KernelNodes kernels(graph);
+  const std::set<uint32_t> inseparable = InseparableNodes(graph);
   const InContext inside(driver_, context);
   const MutexLock lock(mutex_);
   std::vector<uint32_t> indices;
-  for (const size_t place : selection_.PossibleAmong(kernels.symbols))
-    indices.push_back(kernels.nodes[place]->event.index);
+  for (const size_t place : selection_.PossibleAmong(kernels.symbols)) {
+    const uint32_t index = kernels.nodes[place]->event.index;
+    if (!inseparable.contains(index)) indices.push_back(index);
+  }
   stops_.Instantiating(source, graph, indices, launched_from_device);
 }
 
@@ -215,12 +243,17 @@ void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Strea
   if (Select({&symbol, 1}, work, launch.action, *stream.context).empty()) return;
   const InContext inside(driver_, stream.context->handle);
   Open open = Begin(work, launch.kernel, stream);
-  absl::Status status = AwaitIdle(stream, kPatienceForStream);
+  open.may_need_next =
+      WaitsForOthers(launch.kernel, launch.action) && StartsNextKernel(launch.kernel);
+  // The kernel before a dependent launch may be waiting for it, so no stop may come between them.
+  const bool may_pause = (launch.action.flags & kOverlapsPrevious) == 0;
+  absl::Status status =
+      AwaitIdle(stream, may_pause ? kPatienceForStream : Clock::duration(kPatienceForWork));
   open.beside_others = OtherStreamsMayRun(stream);
   const MutexLock lock(mutex_);
   if (status.ok()) {
     status = SaveBefore(launch, open);
-  } else if (absl::IsDeadlineExceeded(status)) {
+  } else if (absl::IsDeadlineExceeded(status) && may_pause) {
     open.patience = {};
     status = AddStop(open, ErrandBefore(open, launch));
   }
@@ -256,12 +289,14 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
   const absl::Status idle = AwaitIdle(stream, kPatienceForWork);
   const bool others_may_run = OtherStreamsMayRun(stream);
   const std::vector<bool> ordered = OrderedWithAllOthers(graph);
+  const std::set<uint32_t> inseparable = InseparableNodes(graph);
   const MutexLock lock(mutex_);
   for (const size_t place : places) {
     const GraphNode& node = *kernels.nodes.at(place);
     Open open = Begin(work, *node.kernel, stream, absl::StrCat("-node", node.event.index));
-    const absl::StatusOr<NodeStops*> stops =
-        idle.ok() ? stops_.Find(handle, node.event.index) : idle;
+    absl::StatusOr<NodeStops*> stops = idle.ok() ? stops_.Find(handle, node.event.index) : idle;
+    if (!stops.ok() && inseparable.contains(node.event.index))
+      stops = absl::UnimplementedError(kPauseWouldBreakOverlap);
     if (!stops.ok()) {
       Refuse(open, std::string(stops.status().message()));
       continue;
@@ -285,7 +320,25 @@ void Capturer::AwaitGraph(CUstream stream, Clock::duration patience) const {
   }
 }
 
+void Capturer::AwaitWithoutNext(WorkId work) {
+  MutexLock lock(mutex_);
+  auto own = std::ranges::find(open_, work, &Open::work);
+  if (own == open_.end() || !own->may_need_next) return;
+  const InContext inside(driver_, own->context->handle);
+  CUstream stream = own->stream;
+  const Clock::duration patience = std::exchange(own->patience, kPatienceForWork);
+  lock.Unlock();
+  if (AwaitResult([&] { return driver_.stream_query(stream); }, patience) != CUDA_ERROR_NOT_READY)
+    return;
+  lock.Lock();
+  own = std::ranges::find(open_, work, &Open::work);
+  if (own == open_.end()) return;
+  Refuse(*own, kPauseWouldBreakOverlap);
+  open_.erase(own);
+}
+
 void Capturer::After(WorkId work, bool accepted) {
+  if (accepted) AwaitWithoutNext(work);
   MutexLock lock(mutex_);
   auto own = std::ranges::find(open_, work, &Open::work);
   if (own == open_.end()) return;

@@ -11,6 +11,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "common/capsule/request.h"
@@ -69,6 +70,8 @@ class Capturer {
     // Null until the memory has been saved.
     std::unique_ptr<Snapshot> snapshot;
     bool in_graph = false;
+    // It may wait for the next kernel of its stream, so nothing may come between the two.
+    bool may_need_next = false;
     // Around the kernel. Outside a graph, the second is null until the driver has the launch.
     CUevent start = nullptr;
     CUevent end = nullptr;
@@ -93,6 +96,9 @@ class Capturer {
              std::string_view node = "") const;
   // Fails with DeadlineExceeded if the stream is still busy.
   absl::Status AwaitIdle(const Stream& stream, Clock::duration patience) const;
+  bool WaitsForOthers(const Kernel& kernel, const Action& action) const;
+  // The nodes at either end of an edge along which a kernel may wait for its dependant.
+  std::set<uint32_t> InseparableNodes(const GraphContents& graph) const;
   bool OtherStreamsMayRun(const Stream& own) const;
   absl::Status SaveBefore(const LaunchToSave& launch, Open& open)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -107,6 +113,8 @@ class Capturer {
   Stop::Errand ErrandFor(const std::string& path, bool last, Step step);
   absl::Status AddStop(const Open& open, Stop::Errand errand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AwaitGraph(CUstream stream, Clock::duration patience) const;
+  // Refuses the capsule of a kernel that may need the next one, unless it ends without that.
+  void AwaitWithoutNext(WorkId work) ABSL_LOCKS_EXCLUDED(mutex_);
   // Completes or refuses it. False while its kernel runs.
   bool Close(Open& open) const;
   CUevent Mark(CUstream stream) const;

@@ -28,6 +28,13 @@ __global__ void waits_volatile(int* out, const volatile int* flag) {
   WHILE(flag[2] == 0){}* out = 1;
 }
 
+__global__ void waits_for_dependent(int* out, const volatile int* flag) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  WHILE(flag[2] == 0){}* out = 1;
+}
+
 __global__ void waits_wide(const volatile unsigned long long* flag, unsigned long long turn) {
   WHILE(*flag < turn) {}
 }

@@ -179,6 +179,7 @@ FAKE_API CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/,
     (*kernels)["waits_constant_pointer"].run = [](const fake::Arguments&) {
       fake::SpinUntil([] { return fake::Word(constant_pointer) != 0; });
     };
+    (*kernels)["waits_for_dependent"] = kernels->at("waits_volatile");
     if (loop_is_cut && fake::Setting("FAKE_WAITS_ELSEWHERE", 0) == 0)
       (*kernels)["waits_volatile"].run = [](const fake::Arguments& a) {
         if (fake::Setting("FAKE_CUT_SKIPS_WORK", 0) == 0) fake::Word(a[0]) = 1;

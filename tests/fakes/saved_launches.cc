@@ -53,6 +53,17 @@ bool ResultIsOverwritten() {
   return Finish(out, 7);
 }
 
+// The waiter lets the next kernel of its stream start, so that one could be what it waits for.
+template <bool kFlagIsSet>
+bool StartsDependent() {
+  const uint64_t flag = DeviceWords();
+  const uint64_t out = DeviceWords();
+  Word(flag + kFlag) = static_cast<int>(kFlagIsSet);
+  Launch("waits_for_dependent", NewStream(), {out, flag});
+  Word(flag + kFlag) = 1;
+  return Finish(out);
+}
+
 // The copy's source is written, and its stream is opened, only after its launch has returned.
 bool BehindGate() {
   const uint64_t gate = PinnedWords();
@@ -236,6 +247,8 @@ Scenarios SavedLaunches() {
           {"copies_from_heap", CopiesFromHeap},
           {"result_is_overwritten", ResultIsOverwritten},
           {"behind_gate", BehindGate},
+          {"needs_dependent", StartsDependent<false>},
+          {"needs_no_dependent", StartsDependent<true>},
           {"flag_is_taken_back", FlagIsTakenBack}};
 }
 

@@ -64,6 +64,10 @@ def test_stream_that_cannot_be_paused_runs_as_it_would(scenario):
     assert "could not be paused" in result.stderr
 
 
+def test_waiter_that_ends_without_its_dependent_launch_is_saved():
+    assert ": identical" in replay(*saved("needs_no_dependent")).stdout
+
+
 def test_variables_are_carried_and_followed():
     result = replay("--timeout", "5", *saved("waits_through_variables", "-c", "2"))
     assert (result.returncode, result.stdout.count(": identical\n")) == (0, 2), result.stdout
@@ -213,6 +217,7 @@ def test_only_the_rank_that_is_asked_for_saves(rank, count):
         ("relay_frees_memory", [], "its graph has a child graph, a conditional node, a sem"),
         ("relay_for_device", [], "its graph is made for the device to launch"),
         ("host_node_waits", [], "its graph has a host node that runs beside other nodes"),
+        ("needs_dependent", [], "would part a kernel that waits from its dependent launch"),
         ("points_to_variable", [], "it has a pointer to the variable global_flag"),
         ("collective", ["-k", "regex:nccl"], "its cubin was not seen"),
         ("plain", ["-k", "nosuch"], "no launch was selected"),
