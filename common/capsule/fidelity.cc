@@ -55,17 +55,29 @@ Spans WrittenOnlyAlone(const Original& original, const State& replayed) {
   });
 }
 
+bool Covers(const Spans& spans, uint32_t region, size_t offset) {
+  return std::ranges::any_of(spans, [&](const Span& span) {
+    return span.region == region && offset - span.offset < span.size;
+  });
+}
+
+// A kernel that draws its work from a counter finds none if that has its last value. All that it
+// should have written then passes for answers.
+bool DidNoOtherWork(const Original& original, const Answers& answers, const Spans& polled,
+                    const State& replayed) {
+  const uint64_t given = BytesIn(answers.spans);
+  return given > BytesIn(polled) && BytesIn(Differences(original.before, replayed)) <= given;
+}
+
 // The polled words that were given as answers, and that the replay has changed further, as a
 // barrier's counter. Others have a part in their values, so no replay can match those.
 Spans ChangedAnswers(const Manifest& manifest, const Original& original, const Answers& answers,
                      const State& replayed) {
   const Spans polled = PolledAmong(answers.spans, manifest, /*own_too=*/true);
-  if (polled.empty()) return {};
+  if (polled.empty() || DidNoOtherWork(original, answers, polled, replayed)) return {};
   return DifferencesWhere(original.after, replayed, [&](uint32_t region, size_t offset) {
     return WordAt(replayed[region], offset) != WordAt(original.before[region], offset) &&
-           std::ranges::any_of(polled, [&](const Span& span) {
-             return span.region == region && offset - span.offset < span.size;
-           });
+           Covers(polled, region, offset);
   });
 }
 

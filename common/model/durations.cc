@@ -55,6 +55,7 @@ Times Durations::Summarise() const {
   absl::btree_map<Time, uint64_t> launches;
   for (const auto& [key, own] : classes_) {
     std::vector<Time> lengths;
+    lengths.reserve(own.samples.size());
     for (const Sample& sample : own.samples) lengths.push_back(sample.length);
     const Time median = Median(lengths);
     launches[median] += own.launches;

@@ -72,6 +72,7 @@ class CudnnTrials {
       search_ = {.period = {.first = warm_up[warm_up.size() - timed.size()].work}};
     }
     search_->period.last = timed.back().work;
+    ++search_->trials;
     for (const Launch& launch : timed) search_->of_cudnn |= of_cudnn_.contains(launch.kernel);
     std::vector<KernelId> algorithm;
     for (const Launch& launch : timed) algorithm.push_back(launch.kernel);
@@ -93,11 +94,16 @@ class CudnnTrials {
   struct Search {
     Period period;
     std::set<std::vector<KernelId>> algorithms;
+    size_t trials = 0;
     bool of_cudnn = false;
   };
 
   void EndSearch() {
-    if (search_ && search_->of_cudnn && search_->algorithms.size() > 1)
+    // Some algorithms differ only in their arguments. But a training loop that records an event in
+    // each step repeats the same kernels far more often.
+    constexpr size_t kMostTrialsOfAlgorithm = 3;
+    if (search_ && search_->of_cudnn && search_->algorithms.size() > 1 &&
+        search_->trials <= kMostTrialsOfAlgorithm * search_->algorithms.size())
       periods_.push_back(search_->period);
     search_.reset();
   }

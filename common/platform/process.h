@@ -46,6 +46,9 @@ uint64_t CpuTimeOf(uint32_t thread);
 // Copies from an address of this process that may not be mapped.
 bool ReadOwnMemory(uint64_t address, void* to, size_t size);
 
+// A forked child does not get these whole pages, so a later write never moves them to a copy.
+void HideFromForks(void* pages, size_t size);
+
 // For an address in a shared mapping, what names that memory in every process. That is empty
 // where the system does not tell.
 std::optional<std::string> SharedMappingAt(uint64_t address);

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -139,6 +140,8 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
   const iovec remote{.iov_base = reinterpret_cast<void*>(address), .iov_len = size};
   return std::cmp_equal(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), size);
 }
+
+void HideFromForks(void* pages, size_t size) { madvise(pages, size, MADV_DONTFORK); }
 
 std::optional<std::string> SharedMappingAt(uint64_t address) {
   std::ifstream maps("/proc/self/maps");

@@ -118,6 +118,8 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
                            nullptr) != 0;
 }
 
+void HideFromForks(void* /*pages*/, size_t /*size*/) {}
+
 std::optional<std::string> SharedMappingAt(uint64_t address) {
   MEMORY_BASIC_INFORMATION region{};
   VirtualQuery(reinterpret_cast<const void*>(address), &region, sizeof region);

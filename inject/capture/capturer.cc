@@ -24,7 +24,7 @@ using std::chrono::seconds;
 // a kernel that waits for this thread, which is then delayed by this much.
 constexpr seconds kPatienceForWork{5};
 // For the work before a kernel. Most jobs are less far ahead of the GPU, and so need no stop.
-constexpr milliseconds kPatienceForStream{250};
+constexpr seconds kPatienceForStream{1};
 // For a peer to arrive at a collective.
 constexpr milliseconds kPatienceForWaiter{50};
 constexpr size_t kLongestName = 48;
@@ -142,7 +142,8 @@ Capturer::Open Capturer::Begin(WorkId work, const Kernel& kernel, const Stream& 
                                   static_cast<uint64_t>(work), node),
           .patience = PatienceFor(kernel.code),
           .context = stream.context,
-          .stream = stream.handle};
+          .stream = stream.handle,
+          .stream_id = stream.id};
 }
 
 CUevent Capturer::Mark(CUstream stream) const {
@@ -166,11 +167,12 @@ bool Capturer::OtherStreamsMayRun(const Stream& own) const {
   });
 }
 
-absl::Status Capturer::SaveBefore(const LaunchToSave& launch, Open& open) {
+absl::Status Capturer::SaveBefore(const LaunchToSave& launch, std::vector<Allocated> live,
+                                  Open& open) {
   open.snapshot =
       std::make_unique<Snapshot>(driver_, of_contexts_.at(open.context).copier,
                                  open.path + capsule::kCapsuleEnding, written_, request_.max_bytes);
-  return open.snapshot->SaveBefore(launch, open.context->device, allocations_.All());
+  return open.snapshot->SaveBefore(launch, open.context->device, std::move(live));
 }
 
 absl::Status Capturer::SaveAfter(Open& open, const std::atomic<bool>& overtaken) const {
@@ -183,11 +185,13 @@ absl::Status Capturer::SaveAfter(Open& open, const std::atomic<bool>& overtaken)
                                open.beside_others || overtaken);
 }
 
-void Capturer::Issuing(const Action& action) {
+void Capturer::Issuing(const WorkIssued& work) {
   const MutexLock lock(mutex_);
   for (Open& open : open_) {
+    // That of its own stream comes only after the changes have been read.
+    if (work.stream == open.stream_id) continue;
     open.beside_others = true;
-    if (open.snapshot) open.snapshot->NoteOtherWork(action.accesses);
+    if (open.snapshot) open.snapshot->NoteOtherWork(work.action.accesses);
   }
 }
 
@@ -208,23 +212,24 @@ Stop::Errand Capturer::ErrandFor(const std::string& path, bool last, Step step) 
 
 Stop::Errand Capturer::ErrandBefore(const Open& open, const LaunchToSave& launch,
                                     std::vector<MemoryAccess> of_others) {
-  // It keeps copies, as the program may change the arguments or the graph once its call returns.
-  const auto save = [this, kernel = &launch.kernel, action = launch.action,
-                     arguments = code::PackArguments(launch.kernel.code, launch.binding),
-                     attributes = std::vector(launch.attributes.begin(), launch.attributes.end()),
-                     of_others = std::move(of_others)](Open& own,
-                                                       const std::atomic<bool>& overtaken) {
-    mutex_.AssertHeld();
-    const absl::Status status = SaveBefore({.kernel = *kernel,
-                                            .action = action,
-                                            .binding = {.packed = arguments},
-                                            .attributes = attributes},
-                                           own);
-    own.snapshot->NoteOtherWork(of_others);
-    if (!overtaken) return status;
-    return absl::AbortedError(absl::StrCat("its memory could not be read while its ",
-                                           own.in_graph ? "graph" : "stream", " paused"));
-  };
+  // It keeps copies, as the program may change the arguments or the graph, or free memory, once its
+  // call returns.
+  const auto save =
+      [this, kernel = &launch.kernel, action = launch.action, live = allocations_.All(),
+       arguments = code::PackArguments(launch.kernel.code, launch.binding),
+       attributes = std::vector(launch.attributes.begin(), launch.attributes.end()),
+       of_others = std::move(of_others)](Open& own, const std::atomic<bool>& overtaken) {
+        mutex_.AssertHeld();
+        absl::Status status = SaveBefore({.kernel = *kernel,
+                                          .action = action,
+                                          .binding = {.packed = arguments},
+                                          .attributes = attributes},
+                                         live, own);
+        own.snapshot->NoteOtherWork(of_others);
+        if (!overtaken) return status;
+        return absl::AbortedError(absl::StrCat("its memory could not be read while its ",
+                                               own.in_graph ? "graph" : "stream", " paused"));
+      };
   return ErrandFor(open.path, /*last=*/false, save);
 }
 
@@ -252,7 +257,7 @@ void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Strea
   open.beside_others = OtherStreamsMayRun(stream);
   const MutexLock lock(mutex_);
   if (status.ok()) {
-    status = SaveBefore(launch, open);
+    status = SaveBefore(launch, allocations_.All(), open);
   } else if (absl::IsDeadlineExceeded(status) && may_pause) {
     open.patience = {};
     status = AddStop(open, ErrandBefore(open, launch));
@@ -363,7 +368,6 @@ void Capturer::After(WorkId work, bool accepted) {
   own = std::ranges::find(open_, work, &Open::work);
   if (own == open_.end()) return;
   if (!Close(*own)) {
-    own->beside_others = true;
     const absl::Status status = AddStop(*own, ErrandAfter(*own));
     if (status.ok()) return;
     Refuse(*own, std::string(status.message()));

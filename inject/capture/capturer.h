@@ -45,7 +45,7 @@ class Capturer {
   void Updated(CUgraph source) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // On entry to any call that issues work, which may be what a kernel of an open capsule waits for.
-  void Issuing(const Action& action) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Issuing(const WorkIssued& work) ABSL_LOCKS_EXCLUDED(mutex_);
   // On entry to a launch, once it is in the journal.
   void BeforeKernel(WorkId work, const LaunchToSave& launch, const Stream& stream)
       ABSL_LOCKS_EXCLUDED(mutex_);
@@ -67,6 +67,7 @@ class Capturer {
     Clock::duration patience{};
     const Context* context = nullptr;
     CUstream stream = nullptr;
+    StreamId stream_id{};
     // Null until the memory has been saved.
     std::unique_ptr<Snapshot> snapshot;
     bool in_graph = false;
@@ -100,7 +101,7 @@ class Capturer {
   // The nodes at either end of an edge along which a kernel may wait for its dependant.
   std::set<uint32_t> InseparableNodes(const GraphContents& graph) const;
   bool OtherStreamsMayRun(const Stream& own) const;
-  absl::Status SaveBefore(const LaunchToSave& launch, Open& open)
+  absl::Status SaveBefore(const LaunchToSave& launch, std::vector<Allocated> live, Open& open)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status SaveAfter(Open& open, const std::atomic<bool>& overtaken) const;
   // These save at a stop. `of_others` is what work that has been issued already may write.

@@ -64,16 +64,18 @@ absl::Status MemoryCopier::ReadBlock(const capsule::Region& region, uint64_t off
   if (OnHost(region.kind))
     return allocations_.ReadOnHost(address, bytes) ? absl::OkStatus() : failure("cannot be read");
   if (buffer_ == nullptr) return failure("cannot be read, for lack of a pinned buffer");
+  if (copy_is_stuck_ && driver_.stream_query(stream_) == CUDA_ERROR_NOT_READY)
+    return failure("cannot be read while other kernels run");
   CUresult result = driver_.memcpy_to_host_async(buffer_, address, bytes.size(), stream_);
   if (result == CUDA_SUCCESS)
     result = AwaitResult([&] { return driver_.stream_query(stream_); }, kBlockTimeout);
+  copy_is_stuck_ = result == CUDA_ERROR_NOT_READY;
   if (result == CUDA_SUCCESS) {
     std::memcpy(bytes.data(), buffer_, bytes.size());
     return absl::OkStatus();
   }
   if (result != CUDA_ERROR_NOT_READY)
     return failure(absl::StrCat("cannot be read: CUDA error ", result));
-  buffer_ = nullptr;
   return failure("cannot be read while other kernels run");
 }
 

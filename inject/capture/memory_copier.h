@@ -52,8 +52,10 @@ class MemoryCopier {
   const Allocations& allocations_;
   std::atomic<uint64_t>& blocks_read_;
   CUstream stream_ = nullptr;
-  // Null if it could not be made, or if a copy that never ended still owns it.
+  // Null if it could not be made.
   void* buffer_ = nullptr;
+  // The last copy did not end in time, and owns the buffer until it does.
+  bool copy_is_stuck_ = false;
 };
 
 }  // namespace replaycheck::inject

@@ -17,6 +17,7 @@ constexpr std::chrono::microseconds kBetweenLooksAtStop{200};
 
 StreamStops::StreamStops(const Driver& driver, const std::atomic<uint64_t>& progress)
     : driver_(driver), progress_(progress) {
+  platform::HideFromForks(pages_, sizeof(Pages));
   if (driver_.mem_host_register(pages_, sizeof(Pages), CU_MEMHOSTREGISTER_DEVICEMAP) !=
           CUDA_SUCCESS ||
       driver_.mem_host_get_device_pointer(&on_device_, pages_, 0) != CUDA_SUCCESS)

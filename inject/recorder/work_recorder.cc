@@ -67,7 +67,7 @@ WorkId WorkRecorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
   journal_.Append(work);
   in_flight = {.work = work.id, .stream = stream, .has_site = work.site != SiteId{}};
   if (ncu_.stall_detector) ncu_.stall_detector->Entering(work, stream);
-  if (ncu_.capturer) ncu_.capturer->Issuing(work.action);
+  if (ncu_.capturer) ncu_.capturer->Issuing(work);
   return work.id;
 }
 

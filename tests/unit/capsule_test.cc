@@ -136,7 +136,7 @@ TEST_CASE("A replay is faithful only where its differences have a cause") {
   CHECK(fidelity(true, original.before, original.before) == Fidelity::kUnfaithful);
 }
 
-TEST_CASE("A polled word that was given as an answer may be counted further, and no other") {
+TEST_CASE("A polled word that was given as an answer may be counted further, if the work is done") {
   const auto state = [](std::initializer_list<int> words) { return State{BytesOfWords(words)}; };
   const Manifest manifest{
       .regions = {{}}, .waits = true, .polls = {{.size = 4, .uses = kPolls | kSelfWritten}}};
@@ -145,8 +145,9 @@ TEST_CASE("A polled word that was given as an answer may be counted further, and
                    replayed, replayed)
         .fidelity;
   };
-  CHECK(fidelity({{.size = 8}}, state({3, 7})) == Fidelity::kOthersWrote);
-  CHECK(fidelity({{.size = 8}}, state({3, 8})) == Fidelity::kUnfaithful);
+  CHECK(fidelity({{.size = 4}}, state({3, 7})) == Fidelity::kOthersWrote);
+  CHECK(fidelity({{.size = 8}}, state({3, 7})) == Fidelity::kUnfaithful);
+  CHECK(fidelity({{.size = 4}}, state({3, 8})) == Fidelity::kUnfaithful);
   CHECK(fidelity({}, state({3, 7})) == Fidelity::kUnfaithful);
 }
 

@@ -108,6 +108,17 @@ TEST_CASE("cuDNN's trials are each warmed up and then timed, and differ") {
   CHECK(MicrosecondsOf(hot) == std::multiset<Time>{hot.autotuned ? Time{70} : Time{2000}});
 }
 
+TEST_CASE("Training and validation with an event in each step are not cuDNN's trials") {
+  TimedRun run;
+  for (const char* phase : {"cudnn_train", "cudnn_validate"}) {
+    for (int step = 0; step < 10; ++step) {
+      run.Kernel(phase, 70);
+      run.Add(EventRecorded{.event = EventId{1}, .stream = kFirst, .thread = kMain});
+    }
+  }
+  CHECK_FALSE(run.Hottest(1).autotuned);
+}
+
 TEST_CASE("A program's own benchmark of several variants is no autotuning") {
   TimedRun run;
   for (const uint32_t variant : {1, 2, 3}) run.Benchmark("swept", variant);

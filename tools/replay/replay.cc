@@ -152,7 +152,7 @@ class Replayer {
   }
 
   absl::StatusOr<bool> TrialWithFeeding(const Spans& answers, Time work) const {
-    const absl::StatusOr<bool> early = Launch({}, kTimeToReachWait);
+    absl::StatusOr<bool> early = Launch({}, kTimeToReachWait);
     if (!early.ok() || *early) return early;
     for (uint32_t region = 0; region < original_.after.size(); ++region) {
       if (absl::Status status = Feed(region, answers); !status.ok()) return status;
