@@ -105,6 +105,13 @@ Spans Unwritten(const Original& original, const State& replayed) {
   });
 }
 
+Spans LeftAlone(const Original& original, const State& replayed, const State& with_unwritten) {
+  return DifferencesWhere(original.after, replayed, [&](uint32_t region, size_t offset) {
+    return WordAt(replayed[region], offset) == WordAt(original.before[region], offset) &&
+           WordAt(with_unwritten[region], offset) == WordAt(original.after[region], offset);
+  });
+}
+
 uint64_t BytesIn(const Spans& spans) {
   uint64_t bytes = 0;
   for (const Span& span : spans) bytes += span.size;

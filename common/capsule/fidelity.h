@@ -16,6 +16,9 @@ struct Original {
 Spans Differences(const State& one, const State& other);
 // The words that changed during the real launch, and that a replay has left as they were.
 Spans Unwritten(const Original& original, const State& replayed);
+// Those of them that a further replay, which had them all in place, has left as they were. The rest
+// is the kernel's own output, which it writes only once it has its input.
+Spans LeftAlone(const Original& original, const State& replayed, const State& with_unwritten);
 uint64_t BytesIn(const Spans& spans);
 
 // From the best to the worst.

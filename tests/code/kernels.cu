@@ -35,6 +35,11 @@ __global__ void waits_for_dependent(int* out, const volatile int* flag) {
   WHILE(flag[2] == 0){}* out = 1;
 }
 
+__global__ void waits_then_counts(int* bins, const volatile int* flag, const int* bin) {
+  WHILE(*flag == 0) {}
+  ++bins[*bin];
+}
+
 __global__ void waits_wide(const volatile unsigned long long* flag, unsigned long long turn) {
   WHILE(*flag < turn) {}
 }

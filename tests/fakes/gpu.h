@@ -131,6 +131,13 @@ inline std::map<std::string, Kernel> DecoderKernels() {
               Word(a[0]) = static_cast<int>(SpinUntil([&] { return Word(a[1], 2) != 0; }));
               if (Word(a[1], 3) == kTakeFlagBack) Word(a[1], 2) = 0;
             }}},
+      {"waits_then_counts",
+       {.sizes = {8, 8, 8},
+        .run =
+            [](const Arguments& a) {
+              SpinUntil([&] { return Word(a[1]) != 0; });
+              ++Word(a[0], Word(a[2]));
+            }}},
       {"waits_for_rank",
        {.sizes = {8, 4},
         .run =

@@ -64,6 +64,18 @@ bool StartsDependent() {
   return Finish(out);
 }
 
+// The flag guards the input, which says what the waiter adds to.
+bool CountsLateInput() {
+  const uint64_t bins = DeviceWords();
+  const uint64_t flag = DeviceWords();
+  const uint64_t bin = DeviceWords();
+  CUstream upload = NewStream();
+  Launch("waits_then_counts", NewStream(), {bins, flag, bin});
+  cuMemsetD32Async(bin, 1, 1, upload);
+  cuMemsetD32Async(flag, 1, 1, upload);
+  return Finish(bins + 4);
+}
+
 // The copy's source is written, and its stream is opened, only after its launch has returned.
 bool BehindGate() {
   const uint64_t gate = PinnedWords();
@@ -249,6 +261,7 @@ Scenarios SavedLaunches() {
           {"behind_gate", BehindGate},
           {"needs_dependent", StartsDependent<false>},
           {"needs_no_dependent", StartsDependent<true>},
+          {"counts_late_input", CountsLateInput},
           {"flag_is_taken_back", FlagIsTakenBack}};
 }
 

@@ -68,6 +68,12 @@ def test_waiter_that_ends_without_its_dependent_launch_is_saved():
     assert ": identical" in replay(*saved("needs_no_dependent")).stdout
 
 
+def test_guarded_input_is_an_answer_and_the_sum_made_from_it_is_none():
+    result = replay(*saved("counts_late_input"))
+    assert ": identical" in result.stdout
+    assert "8 bytes that others wrote are in place" in result.stdout
+
+
 def test_variables_are_carried_and_followed():
     result = replay("--timeout", "5", *saved("waits_through_variables", "-c", "2"))
     assert (result.returncode, result.stdout.count(": identical\n")) == (0, 2), result.stdout

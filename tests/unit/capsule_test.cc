@@ -151,6 +151,15 @@ TEST_CASE("A polled word that was given as an answer may be counted further, if 
   CHECK(fidelity({}, state({3, 7})) == Fidelity::kUnfaithful);
 }
 
+TEST_CASE("A bin that only the right input fills is no answer, and that input is") {
+  const auto state = [](std::initializer_list<int> words) { return State{BytesOfWords(words)}; };
+  // The input is the number of the bin that gets one more.
+  const Original original{.before = state({0, 0, 0}), .after = state({1, 0, 1})};
+  const State without_input = state({0, 1, 0});
+  CHECK(Unwritten(original, without_input) == Spans{{.size = 4}, {.offset = 8, .size = 4}});
+  CHECK(LeftAlone(original, without_input, state({1, 0, 2})) == Spans{{.size = 4}});
+}
+
 TEST_CASE("Other output is excused only where a peer must have reused its buffer") {
   const auto fidelity = [](size_t input, size_t output, bool from_peer, char untouched = 'u') {
     const auto state = [&](char in, char out, char other) {

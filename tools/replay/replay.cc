@@ -98,8 +98,7 @@ class Replayer {
                                   /*own_too=*/true);
     });
     if (!answers.ok() || answers->empty()) return answers;
-    return Extend(*answers,
-                  [this](const State& left) { return capsule::Unwritten(original_, left); });
+    return WithGuardedData(*answers);
   }
 
   // A kernel whose waits are cut needs no flags. It gets only the data of the host or a peer, as
@@ -114,6 +113,22 @@ class Replayer {
   }
 
  private:
+  absl::StatusOr<Spans> WithGuardedData(const Spans& flags) const {
+    State without_data;
+    absl::StatusOr<Spans> all = Extend(flags, [&](const State& left) {
+      without_data = left;
+      return capsule::Unwritten(original_, left);
+    });
+    if (!all.ok() || *all == flags) return all;
+    const absl::StatusOr<State> with_all = RunAndRead(*all);
+    if (!with_all.ok()) return with_all.status();
+    if (*with_all == original_.after) return all;
+    // A sum that the kernel adds to must not be there from the start.
+    return Extend(flags, [&](const State& /*left*/) {
+      return capsule::LeftAlone(original_, without_data, *with_all);
+    });
+  }
+
   // Adds what is lacking from the memory that a run leaves, if the kernel still finishes with that.
   absl::StatusOr<Spans> Extend(const Spans& answers,
                                absl::FunctionRef<Spans(const State&)> lacking) const {
