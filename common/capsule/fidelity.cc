@@ -65,8 +65,11 @@ bool Covers(const Spans& spans, uint32_t region, size_t offset) {
 // should have written then passes for answers.
 bool DidNoOtherWork(const Original& original, const Answers& answers, const Spans& polled,
                     const State& replayed) {
-  const uint64_t given = BytesIn(answers.spans);
-  return given > BytesIn(polled) && BytesIn(Differences(original.before, replayed)) <= given;
+  const auto is_own = [&](uint32_t region, size_t offset) {
+    return !Covers(answers.spans, region, offset);
+  };
+  return BytesIn(answers.spans) > BytesIn(polled) &&
+         DifferencesWhere(original.before, replayed, is_own).empty();
 }
 
 // The polled words that were given as answers, and that the replay has changed further, as a

@@ -146,6 +146,7 @@ TEST_CASE("A polled word that was given as an answer may be counted further, if 
         .fidelity;
   };
   CHECK(fidelity({{.size = 4}}, state({3, 7})) == Fidelity::kOthersWrote);
+  CHECK(fidelity({{.size = 4}, {.size = 4}}, state({3, 7})) == Fidelity::kOthersWrote);
   CHECK(fidelity({{.size = 8}}, state({3, 7})) == Fidelity::kUnfaithful);
   CHECK(fidelity({{.size = 4}}, state({3, 8})) == Fidelity::kUnfaithful);
   CHECK(fidelity({}, state({3, 7})) == Fidelity::kUnfaithful);
