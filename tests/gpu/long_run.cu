@@ -36,7 +36,7 @@ bool LateResident() {
   return Read(out) == 1;
 }
 
-// Timing is switched off while a kernel spins, and must not wait for it either.
+// Enough launches for a pause in timing, which must not come while a kernel spins beside them.
 bool EarlyResident() {
   int *stop = MappedInts(), *out = DeviceInts(), *data = DeviceInts();
   cudaStream_t resident = NewStream(), other = NewStream();

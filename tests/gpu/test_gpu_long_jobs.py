@@ -42,10 +42,10 @@ def test_race_that_repeats_is_timed_again():
     assert (found["verdict"], found["coverage"]["timing_paused"]) == ("unsafe", True)
 
 
-@pytest.mark.parametrize("case", ["early_resident", "late_resident"])
-def test_timing_is_switched_under_a_spinning_kernel(case):
+@pytest.mark.parametrize(("case", "paused"), [("early_resident", False), ("late_resident", True)])
+def test_launches_beside_a_spinning_kernel_keep_timing_on_or_bring_it_back(case, paused):
     found = check("long_run", case)
-    assert (found["verdict"], found["coverage"]["timing_paused"]) == ("unsafe", True)
+    assert (found["verdict"], found["coverage"]["timing_paused"]) == ("unsafe", paused)
 
 
 def test_conditional_graph_is_not_judged():
