@@ -89,8 +89,10 @@ absl::StatusOr<Spans> FindAnswers(const Manifest& manifest, const Spans& changes
     if (*finished) return guess;
   }
   int trials_left = kMaxTrials - static_cast<int>(guesses.size());
-  for (const Spans& suspects :
-       {WrittenByOthers(changes, manifest), WritableFromOutside(changes, manifest)}) {
+  std::vector<Spans> classes = {WrittenByOthers(changes, manifest),
+                                WritableFromOutside(changes, manifest)};
+  if (classes[0] == classes[1]) classes.pop_back();
+  for (const Spans& suspects : classes) {
     if (suspects.empty() || suspects == changes) continue;
     --trials_left;
     const absl::StatusOr<bool> finished = finishes(suspects);

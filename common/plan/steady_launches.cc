@@ -73,9 +73,11 @@ class CudnnTrials {
     }
     search_->period.last = timed.back().work;
     ++search_->trials;
-    for (const Launch& launch : timed) search_->of_cudnn |= of_cudnn_.contains(launch.kernel);
     std::vector<KernelId> algorithm;
-    for (const Launch& launch : timed) algorithm.push_back(launch.kernel);
+    for (const Launch& launch : timed) {
+      algorithm.push_back(launch.kernel);
+      search_->of_cudnn |= of_cudnn_.contains(launch.kernel);
+    }
     search_->algorithms.insert(std::move(algorithm));
   }
 

@@ -15,7 +15,7 @@ struct Evidence {
   // cannot run inside ncu.
   std::vector<ProcessLaunches> checked;
   std::vector<ProcessLaunches> profiled;
-  // The statuses of the whole program, where that starts the processes above.
+  // The exit status of each pass in which a script or launcher around those processes failed.
   std::vector<uint32_t> failed_passes;
 };
 

@@ -188,7 +188,7 @@ absl::Status Capturer::SaveAfter(Open& open, const std::atomic<bool>& overtaken)
 void Capturer::Issuing(const WorkIssued& work) {
   const MutexLock lock(mutex_);
   for (Open& open : open_) {
-    // That of its own stream comes only after the changes have been read.
+    // Later work in the same stream runs only after the changes have been read.
     if (work.stream == open.stream_id) continue;
     open.beside_others = true;
     if (open.snapshot) open.snapshot->NoteOtherWork(work.action.accesses);

@@ -113,20 +113,19 @@ class Replayer {
   }
 
  private:
+  // Adds the data that the flags guard: what changed in the real launch, and the kernel never
+  // writes.
   absl::StatusOr<Spans> WithGuardedData(const Spans& flags) const {
-    State without_data;
-    absl::StatusOr<Spans> all = Extend(flags, [&](const State& left) {
-      without_data = left;
-      return capsule::Unwritten(original_, left);
-    });
+    const absl::StatusOr<State> without_data = RunAndRead(flags);
+    if (!without_data.ok()) return without_data.status();
+    absl::StatusOr<Spans> all =
+        AddIfItFinishes(flags, capsule::Unwritten(original_, *without_data));
     if (!all.ok() || *all == flags) return all;
     const absl::StatusOr<State> with_all = RunAndRead(*all);
     if (!with_all.ok()) return with_all.status();
     if (*with_all == original_.after) return all;
     // A sum that the kernel adds to must not be there from the start.
-    return Extend(flags, [&](const State& /*left*/) {
-      return capsule::LeftAlone(original_, without_data, *with_all);
-    });
+    return AddIfItFinishes(flags, capsule::LeftAlone(original_, *without_data, *with_all));
   }
 
   // Adds what is lacking from the memory that a run leaves, if the kernel still finishes with that.
@@ -134,7 +133,10 @@ class Replayer {
                                absl::FunctionRef<Spans(const State&)> lacking) const {
     const absl::StatusOr<State> left = RunAndRead(answers);
     if (!left.ok()) return left.status();
-    Spans more = lacking(*left);
+    return AddIfItFinishes(answers, lacking(*left));
+  }
+
+  absl::StatusOr<Spans> AddIfItFinishes(const Spans& answers, Spans more) const {
     if (more.empty()) return answers;
     more.insert(more.end(), answers.begin(), answers.end());
     const absl::StatusOr<bool> finished = Trial(more, manifest_.duration);
