@@ -1,5 +1,5 @@
 // The least that a CUPTI tracer can do: launch callbacks, and the kinds of record that
-// BARE_TRACER_RECORDS names (kernel, copy, memset). It throws them all away. The kinds that
+// BARE_TRACER_RECORDS names (kernel, copy, peer, memset). It throws them all away. The kinds that
 // BARE_TRACER_STOPS names are switched off again after the first launches.
 #include <cupti.h>
 
@@ -24,6 +24,7 @@ void Must(CUptiResult result) {
 void SwitchRecords(const char* variable, decltype(&cuptiActivityEnable) change) {
   constexpr std::array kKinds = {std::pair("kernel", CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL),
                                  std::pair("copy", CUPTI_ACTIVITY_KIND_MEMCPY),
+                                 std::pair("peer", CUPTI_ACTIVITY_KIND_MEMCPY2),
                                  std::pair("memset", CUPTI_ACTIVITY_KIND_MEMSET)};
   const char* names = std::getenv(variable);
   for (const auto& [name, kind] : kKinds) {
