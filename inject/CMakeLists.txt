@@ -42,8 +42,8 @@ replaycheck_folder(inject/ncu
   USES inject/cuda inject/objects inject/support common/journal common/options common/platform)
 
 replaycheck_folder(inject/capture COLD
-  SOURCES capturer.cc graph_stops.cc memory_copier.cc selection.cc snapshot.cc stop.cc
-          stop_table.cc stream_stops.cc
+  SOURCES capturer.cc dependent_launches.cc graph_stops.cc memory_copier.cc open_capsule.cc
+          selection.cc snapshot.cc stop.cc stop_table.cc stream_stops.cc
   USES inject/cuda inject/kernels inject/objects inject/support common/capsule common/code
        common/journal common/ncu common/options common/platform common/text)
 

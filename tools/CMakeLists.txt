@@ -1,7 +1,8 @@
 replaycheck_folder(tools/shared COLD
   SOURCES aftermath.cc capsule_step.cc capturing.cc checked_run.cc completion.cc injection.cc
           journals.cc launch.cc manual.cc ncu_command.cc ncu_reports.cc policy.cc
-          profile_planning.cc profiling.cc progress.cc results.cc show.cc steps.cc watchdog.cc
+          profile_planning.cc profiling.cc progress.cc replay_children.cc results.cc show.cc
+          steps.cc watchdog.cc
   USES common/analysis common/capsule common/doctor common/journal common/ncu common/options
        common/plan common/platform common/report common/rules common/text common/verdict
   LIBRARIES CLI11::CLI11)

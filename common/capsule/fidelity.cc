@@ -135,8 +135,9 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
   const std::vector<uint64_t> surplus = BytesByRegion(WrittenOnlyAlone(original, first), regions);
   // A replay that does nothing must not pass for one whose neighbours did all the writing.
   const bool wrote = first != original.before;
-  const bool other_input =
-      wrote && !answers.cuts_waits && InputWasReused(manifest, original, answers.spans);
+  const bool other_input = wrote && !answers.cuts_waits && BytesIn(differences) >= kLeastData &&
+                           InputWasReused(manifest, original, answers.spans);
+  const std::vector<uint64_t> answered = BytesByRegion(answers.spans, regions);
 
   Likeness likeness{.differing_bytes = BytesIn(differences)};
   for (size_t i = 0; i < regions; ++i) {
@@ -146,13 +147,17 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
     // else's.
     const bool open_to_others = region.WritableFromOutside() ||
                                 (!answers.cuts_waits && (manifest.waits || manifest.beside_others));
+    // Whoever answers the kernel in an allocation can also clear its requests there, as NCCL's
+    // proxy does with the sizes of what it has sent.
+    const bool has_listener =
+        region.WritableFromOutside() && (answers.cuts_waits || answered[i] != 0);
     Fidelity fidelity = Fidelity::kUnfaithful;
     if (differing[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kAsTwoReplays;
     } else if (wrote && open_to_others &&
                differing[i] - unwritten[i] - shared_words[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kOthersWrote;
-    } else if (answers.cuts_waits && region.WritableFromOutside() && surplus[i] < kLeastData &&
+    } else if (has_listener && surplus[i] < kLeastData &&
                differing[i] == unwritten[i] + surplus[i]) {
       fidelity = Fidelity::kFlagsLeft;
     } else if (other_input && original.before[i] != original.after[i]) {

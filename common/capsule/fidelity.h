@@ -26,7 +26,7 @@ enum class Fidelity : uint8_t {
   kIdentical,
   kAsTwoReplays,
   kOthersWrote,
-  // With its waits cut, the kernel has set flags that a peer would have taken back.
+  // The kernel has set flags that the host or a peer would have taken back.
   kFlagsLeft,
   // The host or a peer has reused a buffer while the kernel ran, so only the last of the data that
   // passed through it is known.

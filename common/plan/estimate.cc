@@ -13,18 +13,17 @@ uint64_t ResultsOf(const PlanStep& step, const rules::Assessment& process, uint6
   return step.mode == Mode::kGraph ? process.totals.profiled : launches;
 }
 
-// The program runs once without ncu. Each capsule is then a small program of its own.
+// The program runs once without ncu. The capsules then run under it, as one small program.
 double SecondsForCapsules(const PlanStep& step, const rules::Assessment& process) {
   // To save it, to verify it, and to load it under ncu. This is a guess.
   constexpr double kPerCapsule = 2;
-  double seconds = WorkloadOf(process, &step.covers).program;
-  for (const ChosenLaunch& launch : step.launches) {
-    const ncu::Workload alone{.program = kPerCapsule,
-                              .kernel_time = ncu::Estimate::Exactly(InSeconds(launch.duration)),
-                              .footprints = {{0, 1}}};
-    seconds += ncu::RunningTime(alone, ncu::PassCounts::Of(step.command), Mode::kKernel).likely;
-  }
-  return seconds;
+  Time kernel_time = 0;
+  for (const ChosenLaunch& launch : step.launches) kernel_time += launch.duration;
+  const ncu::Workload alone{.program = kPerCapsule * step.launches.size(),
+                            .kernel_time = ncu::Estimate::Exactly(InSeconds(kernel_time)),
+                            .footprints = {{0, step.launches.size()}}};
+  return WorkloadOf(process, &step.covers).program +
+         ncu::RunningTime(alone, ncu::PassCounts::Of(step.command), Mode::kKernel).likely;
 }
 
 }  // namespace

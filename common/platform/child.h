@@ -19,7 +19,7 @@ struct Supervision {
   std::function<bool()> should_end;
   // Once the program has exited: whether a process that it left behind is worth waiting for.
   std::function<bool()> still_working = [] { return false; };
-  // An existing file that takes the program's output and errors. It then has no input.
+  // An existing file to which the program's output and errors are added. It then has no input.
   std::string output;
 };
 

@@ -81,7 +81,7 @@ absl::StatusOr<pid_t> Spawn(std::vector<std::string> words, const SignalSettings
     sigprocmask(SIG_SETMASK, &signals.mask, nullptr);
     if (!output.empty()) {
       dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-      dup2(open(output.c_str(), O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+      dup2(open(output.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), STDOUT_FILENO);
       dup2(STDOUT_FILENO, STDERR_FILENO);
     }
     execvp(argv[0], argv.data());

@@ -4,15 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "common/code/instruction.h"
-#include "common/platform/files.h"
-#include "common/platform/process.h"
-#include "common/platform/symbols.h"
-#include "common/text/console.h"
-#include "common/text/phrases.h"
+#include "inject/capture/dependent_launches.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -25,27 +18,17 @@ using std::chrono::seconds;
 constexpr seconds kPatienceForWork{5};
 // For the work before a kernel. Most jobs are less far ahead of the GPU, and so need no stop.
 constexpr seconds kPatienceForStream{1};
-// For a peer to arrive at a collective.
-constexpr milliseconds kPatienceForWaiter{50};
-constexpr size_t kLongestName = 48;
-constexpr const char* kPauseWouldBreakOverlap =
-    "a pause would part a kernel that waits from its dependent launch, which it may be waiting for";
+// For a peer to arrive at a collective. If the stream has to pause instead, the program's next
+// driver call can wait for that pause, and keep the memory from being read in it.
+constexpr seconds kPatienceForWaiter{1};
+// For a wait that may give up after a number of tries, and for a gate.
+constexpr milliseconds kBriefPatience{50};
 
-std::string ShortNameOf(const std::string& symbol) {
-  return text::ShortName(platform::Demangle(symbol));
-}
-
+// A kernel could give up while its releaser is kept back.
 Clock::duration PatienceFor(const KernelCode& code) {
   if (!code.waits) return kPatienceForWork;
-  // It could give up while its releaser is kept back.
-  const bool times_out = std::ranges::count(code.loops, WaitLimit::kClock, &WaitLoop::limit) != 0;
-  return times_out ? milliseconds(0) : kPatienceForWaiter;
-}
-
-bool StartsNextKernel(const Kernel& kernel) {
-  const std::shared_ptr<const Module> module = kernel.cubin.lock();
-  const code::Symbol* symbol = module ? module->cubin.FindKernel(kernel.symbol) : nullptr;
-  return symbol != nullptr && code::StartsDependentLaunch(module->cubin.Contents(symbol->section));
+  if (std::ranges::count(code.loops, WaitLimit::kClock, &WaitLoop::limit) != 0) return {};
+  return code.Limit() == WaitLimit::kNone ? kPatienceForWaiter : kBriefPatience;
 }
 
 // The kernels that a launch of a graph runs.
@@ -53,7 +36,7 @@ struct KernelNodes {
   explicit KernelNodes(const GraphContents& graph) {
     for (const GraphNode& node : graph.nodes) {
       if (CanBlockStream(node.event.action.kind))
-        patience = std::min<Clock::duration>(patience, kPatienceForWaiter);
+        patience = std::min<Clock::duration>(patience, kBriefPatience);
       if (node.kernel == nullptr || node.disabled) continue;
       nodes.push_back(&node);
       symbols.emplace_back(node.kernel->symbol);
@@ -69,26 +52,10 @@ struct KernelNodes {
 
 }  // namespace
 
-bool Capturer::WaitsForOthers(const Kernel& kernel, const Action& action) const {
-  return allocations_.RisksOf(action, kernel.code.waits).wait > code::WaitRisk::kOwnLock;
-}
-
-std::set<uint32_t> Capturer::InseparableNodes(const GraphContents& graph) const {
-  std::set<uint32_t> inseparable;
-  for (const GraphNode& node : graph.nodes) {
-    for (const uint32_t index : node.event.after_start_only) {
-      const GraphNode& earlier = graph.nodes[index];
-      if (earlier.kernel != nullptr && WaitsForOthers(*earlier.kernel, earlier.event.action))
-        inseparable.insert({index, node.event.index});
-    }
-  }
-  return inseparable;
-}
-
 void Capturer::Instantiating(CUcontext context, CUgraph source, bool launched_from_device) {
   const GraphContents graph = graphs_.Read(context, source);
   const KernelNodes kernels(graph);
-  const std::set<uint32_t> inseparable = InseparableNodes(graph);
+  const std::set<uint32_t> inseparable = InseparableNodes(graph, allocations_);
   const InContext inside(driver_, context);
   const MutexLock lock(mutex_);
   std::vector<uint32_t> indices;
@@ -114,14 +81,6 @@ void Capturer::Updated(CUgraph source) {
   stops_.Updated(source);
 }
 
-void Capturer::Refuse(Open& open, std::string_view why) {
-  open.snapshot = nullptr;
-  const std::string reason(why);
-  // The disk may be full.
-  if (!platform::WriteWhole(open.path + capsule::kRefusalEnding, open.symbol + '\0' + reason).ok())
-    text::Complain(absl::StrCat("no capsule of ", ShortNameOf(open.symbol), ", as ", reason));
-}
-
 std::vector<size_t> Capturer::Select(std::span<const std::string_view> symbols, WorkId work,
                                      const Action& call, const Context& context) {
   const MutexLock lock(mutex_);
@@ -132,14 +91,11 @@ std::vector<size_t> Capturer::Select(std::span<const std::string_view> symbols, 
   return selection_.Among(symbols, work, call);
 }
 
-Capturer::Open Capturer::Begin(WorkId work, const Kernel& kernel, const Stream& stream,
-                               std::string_view node) const {
-  std::string name = ShortNameOf(kernel.symbol).substr(0, kLongestName);
-  std::ranges::replace_if(name, [](char letter) { return !absl::ascii_isalnum(letter); }, '_');
-  return {.work = work,
+OpenCapsule Capturer::Begin(WorkId work, const Kernel& kernel, const Stream& stream,
+                            std::string_view node) const {
+  return {.ends_with = work,
           .symbol = kernel.symbol,
-          .path = absl::StrFormat("%s/%s-%u-%u%s", request_.folder, name, platform::ProcessId(),
-                                  static_cast<uint64_t>(work), node),
+          .path = OpenCapsule::PathFor(request_.folder, kernel.symbol, work, node),
           .patience = PatienceFor(kernel.code),
           .context = stream.context,
           .stream = stream.handle,
@@ -168,49 +124,40 @@ bool Capturer::OtherStreamsMayRun(const Stream& own) const {
 }
 
 absl::Status Capturer::SaveBefore(const LaunchToSave& launch, std::vector<Allocated> live,
-                                  Open& open) {
+                                  OpenCapsule& open) {
   open.snapshot =
       std::make_unique<Snapshot>(driver_, of_contexts_.at(open.context).copier,
                                  open.path + capsule::kCapsuleEnding, written_, request_.max_bytes);
   return open.snapshot->SaveBefore(launch, open.context->device, std::move(live));
 }
 
-absl::Status Capturer::SaveAfter(Open& open, const std::atomic<bool>& overtaken) const {
-  if (!open.snapshot) return absl::AbortedError("its work did not pause before it");
-  float elapsed = 0;
-  if (const CUresult result = driver_.event_elapsed_time(&elapsed, open.start, open.end))
-    return absl::AbortedError(absl::StrCat("it could not be timed: CUDA error ", result));
-  if (absl::Status status = open.snapshot->SaveChanges(); !status.ok()) return status;
-  return open.snapshot->Finish(static_cast<Time>(double{elapsed} * kMillisecond),
-                               open.beside_others || overtaken);
-}
-
 void Capturer::Issuing(const WorkIssued& work) {
   const MutexLock lock(mutex_);
-  for (Open& open : open_) {
-    // Later work in the same stream runs only after the changes have been read.
-    if (work.stream == open.stream_id) continue;
+  open_.remove_if([&](OpenCapsule& open) {
+    mutex_.AssertHeld();
+    if (work.stream == open.stream_id) {
+      // Later work in the same stream runs only after the changes have been read.
+      if (open.ends_with) return false;
+      open.ends_with = work.id;
+      open.may_need_next = false;
+      if ((work.action.flags & kOverlapsPrevious) == 0) return EndHere(open);
+    }
     open.beside_others = true;
     if (open.snapshot) open.snapshot->NoteOtherWork(work.action.accesses);
-  }
+    return false;
+  });
 }
 
 Stop::Errand Capturer::ErrandFor(const std::string& path, bool last, Step step) {
   return [this, path, last, step = std::move(step)](const std::atomic<bool>& overtaken) {
     const MutexLock lock(mutex_);
-    const auto open = std::ranges::find(open_, path, &Open::path);
+    const auto open = std::ranges::find(open_, path, &OpenCapsule::path);
     if (open == open_.end()) return;
-    absl::Status status = absl::AbortedError("its context was destroyed");
-    if (!open->context->destroyed) {
-      const InContext inside(driver_, open->context->handle);
-      status = step(*open, overtaken);
-    }
-    if (!status.ok()) Refuse(*open, std::string(status.message()));
-    if (!status.ok() || last) open_.erase(open);
+    if (!open->Try(driver_, [&] { return step(*open, overtaken); }) || last) open_.erase(open);
   };
 }
 
-Stop::Errand Capturer::ErrandBefore(const Open& open, const LaunchToSave& launch,
+Stop::Errand Capturer::ErrandBefore(const OpenCapsule& open, const LaunchToSave& launch,
                                     std::vector<MemoryAccess> of_others) {
   // It keeps copies, as the program may change the arguments or the graph, or free memory, once its
   // call returns.
@@ -218,7 +165,7 @@ Stop::Errand Capturer::ErrandBefore(const Open& open, const LaunchToSave& launch
       [this, kernel = &launch.kernel, action = launch.action, live = allocations_.All(),
        arguments = code::PackArguments(launch.kernel.code, launch.binding),
        attributes = std::vector(launch.attributes.begin(), launch.attributes.end()),
-       of_others = std::move(of_others)](Open& own, const std::atomic<bool>& overtaken) {
+       of_others = std::move(of_others)](OpenCapsule& own, const std::atomic<bool>& overtaken) {
         mutex_.AssertHeld();
         absl::Status status = SaveBefore({.kernel = *kernel,
                                           .action = action,
@@ -233,23 +180,39 @@ Stop::Errand Capturer::ErrandBefore(const Open& open, const LaunchToSave& launch
   return ErrandFor(open.path, /*last=*/false, save);
 }
 
-Stop::Errand Capturer::ErrandAfter(const Open& open) {
-  return ErrandFor(open.path, /*last=*/true, std::bind_front(&Capturer::SaveAfter, this));
+Stop::Errand Capturer::ErrandAfter(const OpenCapsule& open) {
+  return ErrandFor(open.path, /*last=*/true,
+                   [this](OpenCapsule& own, const std::atomic<bool>& overtaken) {
+                     return own.SaveAfter(driver_, overtaken);
+                   });
 }
 
-absl::Status Capturer::AddStop(const Open& open, Stop::Errand errand) {
+absl::Status Capturer::AddStop(const OpenCapsule& open, Stop::Errand errand) {
   if (of_contexts_.at(open.context).stops.Add(open.stream, std::move(errand)))
     return absl::OkStatus();
   return absl::UnavailableError("its stream was still busy, and could not be paused");
 }
 
+bool Capturer::NoteDependent(WorkId work, const LaunchToSave& launch) {
+  const MutexLock lock(mutex_);
+  bool any = false;
+  for (OpenCapsule& open : open_) {
+    if (open.ends_with != work || open.end != nullptr) continue;
+    open.may_need_next = MayNeedNext(launch.kernel, launch.action, allocations_);
+    open.patience = std::min(open.patience, PatienceFor(launch.kernel.code));
+    any = true;
+  }
+  return any;
+}
+
 void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Stream& stream) {
+  const bool follows_waiter = NoteDependent(work, launch);
   const std::string_view symbol = launch.kernel.symbol;
   if (Select({&symbol, 1}, work, launch.action, *stream.context).empty()) return;
   const InContext inside(driver_, stream.context->handle);
-  Open open = Begin(work, launch.kernel, stream);
-  open.may_need_next =
-      WaitsForOthers(launch.kernel, launch.action) && StartsNextKernel(launch.kernel);
+  OpenCapsule open = Begin(work, launch.kernel, stream);
+  if (follows_waiter && !AwaitIdle(stream, {}).ok()) return open.Refuse(kDependentOfWaiter);
+  open.may_need_next = MayNeedNext(launch.kernel, launch.action, allocations_);
   // The kernel before a dependent launch may be waiting for it, so no stop may come between them.
   const bool may_pause = (launch.action.flags & kOverlapsPrevious) == 0;
   absl::Status status =
@@ -262,13 +225,13 @@ void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Strea
     open.patience = {};
     status = AddStop(open, ErrandBefore(open, launch));
   }
-  if (!status.ok()) return Refuse(open, std::string(status.message()));
+  if (!status.ok()) return open.Refuse(std::string(status.message()));
   open.start = Mark(stream.handle);
   open_.push_back(std::move(open));
 }
 
-void Capturer::GiveErrands(const GraphNode& node, const GraphContents& graph, const Open& open,
-                           NodeStops& stops) {
+void Capturer::GiveErrands(const GraphNode& node, const GraphContents& graph,
+                           const OpenCapsule& open, NodeStops& stops) {
   std::vector<MemoryAccess> of_others;
   for (const GraphNode& other : graph.nodes) {
     if (&other != &node && node.kernel->code.waits)
@@ -294,16 +257,16 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
   const absl::Status idle = AwaitIdle(stream, kPatienceForWork);
   const bool others_may_run = OtherStreamsMayRun(stream);
   const std::vector<bool> ordered = OrderedWithAllOthers(graph);
-  const std::set<uint32_t> inseparable = InseparableNodes(graph);
+  const std::set<uint32_t> inseparable = InseparableNodes(graph, allocations_);
   const MutexLock lock(mutex_);
   for (const size_t place : places) {
     const GraphNode& node = *kernels.nodes.at(place);
-    Open open = Begin(work, *node.kernel, stream, absl::StrCat("-node", node.event.index));
+    OpenCapsule open = Begin(work, *node.kernel, stream, absl::StrCat("-node", node.event.index));
     absl::StatusOr<NodeStops*> stops = idle.ok() ? stops_.Find(handle, node.event.index) : idle;
     if (!stops.ok() && inseparable.contains(node.event.index))
-      stops = absl::UnimplementedError(kPauseWouldBreakOverlap);
+      stops = absl::UnimplementedError(kOverlapInGraph);
     if (!stops.ok()) {
-      Refuse(open, std::string(stops.status().message()));
+      open.Refuse(std::string(stops.status().message()));
       continue;
     }
     open.in_graph = true;
@@ -316,7 +279,8 @@ void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents&
 }
 
 // The time that it spends at its stops does not count.
-void Capturer::AwaitGraph(CUstream stream, Clock::duration patience) const {
+void Capturer::AwaitGraph(CUcontext context, CUstream stream, Clock::duration patience) const {
+  const InContext inside(driver_, context);
   uint64_t seen = blocks_read_;
   while (AwaitResult([&] { return driver_.stream_query(stream); }, patience) ==
          CUDA_ERROR_NOT_READY) {
@@ -325,77 +289,78 @@ void Capturer::AwaitGraph(CUstream stream, Clock::duration patience) const {
   }
 }
 
-void Capturer::AwaitWithoutNext(WorkId work) {
+bool Capturer::EndHere(OpenCapsule& open) {
+  const InContext inside(driver_, open.context->handle);
+  if (open.end == nullptr) open.end = Mark(open.stream);
+  if (open.Close(driver_)) return true;
+  const absl::Status status = AddStop(open, ErrandAfter(open));
+  if (!status.ok()) open.Refuse(std::string(status.message()));
+  return !status.ok();
+}
+
+void Capturer::AwaitKernel(const std::string& path) {
   MutexLock lock(mutex_);
-  auto own = std::ranges::find(open_, work, &Open::work);
-  if (own == open_.end() || !own->may_need_next) return;
-  const InContext inside(driver_, own->context->handle);
-  CUstream stream = own->stream;
-  const Clock::duration patience = std::exchange(own->patience, kPatienceForWork);
+  auto open = std::ranges::find(open_, path, &OpenCapsule::path);
+  if (open == open_.end()) return;
+  const InContext inside(driver_, open->context->handle);
+  // The event would keep a dependent launch from starting early.
+  if (!open->may_need_next) open->end = Mark(open->stream);
+  CUevent end = open->end;
+  CUstream stream = open->stream;
+  const Clock::duration patience = open->patience;
+  // Another thread may be about to release the kernel.
   lock.Unlock();
-  if (AwaitResult([&] { return driver_.stream_query(stream); }, patience) != CUDA_ERROR_NOT_READY)
-    return;
+  const CUresult result = AwaitResult(
+      [&] { return end != nullptr ? driver_.event_query(end) : driver_.stream_query(stream); },
+      patience);
   lock.Lock();
-  own = std::ranges::find(open_, work, &Open::work);
-  if (own == open_.end()) return;
-  Refuse(*own, kPauseWouldBreakOverlap);
-  open_.erase(own);
+  open = std::ranges::find(open_, path, &OpenCapsule::path);
+  if (open == open_.end()) return;
+  if (open->may_need_next && result == CUDA_ERROR_NOT_READY) {
+    open->ends_with.reset();
+    return;
+  }
+  if (open->end == nullptr) {
+    // The stream is idle, so this event comes at once.
+    open->end = Mark(stream);
+    AwaitResult([&] { return driver_.event_query(open->end); }, kBriefPatience);
+  }
+  if (EndHere(*open)) open_.erase(open);
 }
 
 void Capturer::After(WorkId work, bool accepted) {
-  if (accepted) AwaitWithoutNext(work);
+  std::vector<std::string> kernels;
+  std::function<void()> await_graph;
   MutexLock lock(mutex_);
-  auto own = std::ranges::find(open_, work, &Open::work);
-  if (own == open_.end()) return;
-  const InContext inside(driver_, own->context->handle);
-  if (accepted && !own->in_graph && own->start != nullptr) own->end = Mark(own->stream);
-  if (!accepted || own->end == nullptr) {
-    open_.remove_if([&](Open& open) {
-      if (open.work == work) Refuse(open, "the driver refused its launch");
-      return open.work == work;
-    });
-    return;
-  }
-  const bool in_graph = own->in_graph;
-  CUevent end = own->end;
-  CUstream stream = own->stream;
-  const Clock::duration patience = own->patience;
-  // Another thread may be about to release the kernel.
+  open_.remove_if([&](OpenCapsule& open) {
+    if (open.ends_with != work || (!open.in_graph && open.end != nullptr)) return false;
+    if (!accepted || open.start == nullptr) {
+      open.Refuse("the driver refused its launch");
+      return true;
+    }
+    if (open.in_graph) {
+      await_graph = std::bind_front(&Capturer::AwaitGraph, this, open.context->handle, open.stream,
+                                    open.patience);
+    } else {
+      kernels.push_back(open.path);
+    }
+    return false;
+  });
   lock.Unlock();
-  if (in_graph) return AwaitGraph(stream, patience);
-  AwaitResult([&] { return driver_.event_query(end); }, patience);
-  lock.Lock();
-  own = std::ranges::find(open_, work, &Open::work);
-  if (own == open_.end()) return;
-  if (!Close(*own)) {
-    const absl::Status status = AddStop(*own, ErrandAfter(*own));
-    if (status.ok()) return;
-    Refuse(*own, std::string(status.message()));
-  }
-  open_.erase(own);
-}
-
-bool Capturer::Close(Open& open) const {
-  absl::Status status = absl::AbortedError("its context was destroyed");
-  if (!open.context->destroyed) {
-    const InContext inside(driver_, open.context->handle);
-    const CUresult result = driver_.event_query(open.end);
-    if (result == CUDA_ERROR_NOT_READY) return false;
-    status = result == CUDA_SUCCESS
-                 ? SaveAfter(open, /*overtaken=*/false)
-                 : absl::AbortedError(absl::StrCat("it ended with CUDA error ", result));
-  }
-  if (!status.ok()) Refuse(open, std::string(status.message()));
-  return true;
+  if (await_graph) await_graph();
+  for (const std::string& path : kernels) AwaitKernel(path);
 }
 
 void Capturer::End() {
   if (!mutex_.TryLockFor(kPatienceForWork)) return;
   const MutexLock lock(mutex_, std::adopt_lock);
-  for (Open& open : open_) {
-    // A graph's events may still be those of its previous launch.
-    if (open.in_graph || open.end == nullptr || !Close(open))
-      Refuse(open, "the program ended before it did");
+  for (OpenCapsule& open : open_) {
+    if (!open.ends_with) {
+      open.Refuse("it allows a dependent launch, and its stream got no further work to pause at");
+    } else if (open.in_graph || open.end == nullptr || !open.Close(driver_)) {
+      // A graph's events may still be those of its previous launch.
+      open.Refuse("the program ended before it did");
+    }
   }
   open_.clear();
 }

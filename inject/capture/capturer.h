@@ -10,13 +10,11 @@
 
 #include <list>
 #include <map>
-#include <memory>
-#include <set>
 #include <string>
 
 #include "common/capsule/request.h"
+#include "inject/capture/open_capsule.h"
 #include "inject/capture/selection.h"
-#include "inject/capture/snapshot.h"
 #include "inject/capture/stop_table.h"
 #include "inject/capture/stream_stops.h"
 #include "inject/objects/streams.h"
@@ -57,28 +55,6 @@ class Capturer {
   void End() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  // A capsule that is not complete yet.
-  struct Open {
-    WorkId work{};
-    std::string symbol;
-    // Without an ending. No other has the same.
-    std::string path;
-    // For how long its launch call waits for the kernel.
-    Clock::duration patience{};
-    const Context* context = nullptr;
-    CUstream stream = nullptr;
-    StreamId stream_id{};
-    // Null until the memory has been saved.
-    std::unique_ptr<Snapshot> snapshot;
-    bool in_graph = false;
-    // It may wait for the next kernel of its stream, so nothing may come between the two.
-    bool may_need_next = false;
-    // Around the kernel. Outside a graph, the second is null until the driver has the launch.
-    CUevent start = nullptr;
-    CUevent end = nullptr;
-    // Other work, or another branch of its graph, may run before its changes are read.
-    bool beside_others = false;
-  };
   struct OfContext {
     OfContext(const Driver& driver, const Allocations& allocations,
               std::atomic<uint64_t>& blocks_read)
@@ -87,40 +63,37 @@ class Capturer {
     MemoryCopier copier;
     StreamStops stops;
   };
-  using Step = std::function<absl::Status(Open&, const std::atomic<bool>& overtaken)>;
+  using Step = std::function<absl::Status(OpenCapsule&, const std::atomic<bool>& overtaken)>;
 
   std::vector<size_t> Select(std::span<const std::string_view> symbols, WorkId work,
                              const Action& call, const Context& context)
       ABSL_LOCKS_EXCLUDED(mutex_);
   // `node` tells apart the capsules of one graph launch.
-  Open Begin(WorkId work, const Kernel& kernel, const Stream& stream,
-             std::string_view node = "") const;
+  OpenCapsule Begin(WorkId work, const Kernel& kernel, const Stream& stream,
+                    std::string_view node = "") const;
   // Fails with DeadlineExceeded if the stream is still busy.
   absl::Status AwaitIdle(const Stream& stream, Clock::duration patience) const;
-  bool WaitsForOthers(const Kernel& kernel, const Action& action) const;
-  // The nodes at either end of an edge along which a kernel may wait for its dependant.
-  std::set<uint32_t> InseparableNodes(const GraphContents& graph) const;
   bool OtherStreamsMayRun(const Stream& own) const;
-  absl::Status SaveBefore(const LaunchToSave& launch, std::vector<Allocated> live, Open& open)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status SaveAfter(Open& open, const std::atomic<bool>& overtaken) const;
+  absl::Status SaveBefore(const LaunchToSave& launch, std::vector<Allocated> live,
+                          OpenCapsule& open) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // These save at a stop. `of_others` is what work that has been issued already may write.
-  Stop::Errand ErrandBefore(const Open& open, const LaunchToSave& launch,
+  Stop::Errand ErrandBefore(const OpenCapsule& open, const LaunchToSave& launch,
                             std::vector<MemoryAccess> of_others = {});
-  Stop::Errand ErrandAfter(const Open& open);
-  void GiveErrands(const GraphNode& node, const GraphContents& graph, const Open& open,
+  Stop::Errand ErrandAfter(const OpenCapsule& open);
+  void GiveErrands(const GraphNode& node, const GraphContents& graph, const OpenCapsule& open,
                    NodeStops& stops);
   // Takes the step if that capsule is still open, and closes it if that fails or is its last.
   Stop::Errand ErrandFor(const std::string& path, bool last, Step step);
-  absl::Status AddStop(const Open& open, Stop::Errand errand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void AwaitGraph(CUstream stream, Clock::duration patience) const;
-  // Refuses the capsule of a kernel that may need the next one, unless it ends without that.
-  void AwaitWithoutNext(WorkId work) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Completes or refuses it. False while its kernel runs.
-  bool Close(Open& open) const;
+  absl::Status AddStop(const OpenCapsule& open, Stop::Errand errand)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Tells the capsules that end with this launch about its kernel. True if there is one.
+  bool NoteDependent(WorkId work, const LaunchToSave& launch) ABSL_LOCKS_EXCLUDED(mutex_);
+  void AwaitGraph(CUcontext context, CUstream stream, Clock::duration patience) const;
+  // Closes the capsule if its kernel ends in time, and leaves it to a stop otherwise.
+  void AwaitKernel(const std::string& path) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Marks the end, and saves the changes now or at a stop. True if the capsule is no longer open.
+  bool EndHere(OpenCapsule& open) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   CUevent Mark(CUstream stream) const;
-  // Removes its files, and leaves the reason in their place.
-  static void Refuse(Open& open, std::string_view why);
 
   const capsule::Request request_;
   const Driver& driver_;
@@ -135,7 +108,7 @@ class Capturer {
   StopTable stops_ ABSL_GUARDED_BY(mutex_);
   std::map<const Context*, OfContext> of_contexts_ ABSL_GUARDED_BY(mutex_);
   capsule::WrittenBlocks written_ ABSL_GUARDED_BY(mutex_);
-  std::list<Open> open_ ABSL_GUARDED_BY(mutex_);
+  std::list<OpenCapsule> open_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace replaycheck::inject

@@ -40,6 +40,11 @@ __global__ void waits_then_counts(int* bins, const volatile int* flag, const int
   ++bins[*bin];
 }
 
+__global__ void waits_then_adds_payload(int* sum, const Mailbox* boxes) {
+  const Mailbox& box = boxes[threadIdx.x];
+  WHILE(*box.flag == 0){}* sum += *box.payload;
+}
+
 __global__ void waits_wide(const volatile unsigned long long* flag, unsigned long long turn) {
   WHILE(*flag < turn) {}
 }

@@ -138,6 +138,14 @@ inline std::map<std::string, Kernel> DecoderKernels() {
               SpinUntil([&] { return Word(a[1]) != 0; });
               ++Word(a[0], Word(a[2]));
             }}},
+      {"waits_then_adds_payload",
+       {.sizes = {8, 8},
+        .run =
+            [](const Arguments& a) {
+              const auto* box = reinterpret_cast<const uint64_t*>(a[1]);
+              SpinUntil([&] { return Word(box[2]) != 0; });
+              Word(a[0]) += Word(box[1]);
+            }}},
       {"waits_for_rank",
        {.sizes = {8, 4},
         .run =

@@ -64,6 +64,40 @@ bool StartsDependent() {
   return Finish(out);
 }
 
+// The waiter is released only after the next launch of its stream, which may start early.
+template <bool kStartsEarly>
+bool ReleasedAfterNextLaunch() {
+  const uint64_t flag = DeviceWords();
+  const uint64_t out = DeviceWords();
+  CUstream stream = NewStream();
+  Launch("waits_for_dependent", stream, {out, flag});
+  CUfunction next = nullptr;
+  cuModuleGetFunction(&next, StartCuda(), "runs_signal");
+  std::array<uint64_t, 2> arguments = {out + 4, 5};
+  std::array<void*, 2> pointers = {arguments.data(), &arguments[1]};
+  CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+  early.value.programmaticStreamSerializationAllowed = static_cast<int>(kStartsEarly);
+  const CUlaunchConfig config{.gridDimX = 1, .hStream = stream, .attrs = &early, .numAttrs = 1};
+  cuLaunchKernelEx(&config, next, pointers.data(), nullptr);
+  Word(flag + kFlag) = 1;
+  return Finish(out);
+}
+
+// The polled word is behind a pointer, so any argument is guessed to be polled, the sum too.
+bool AddsLatePayload() {
+  const uint64_t sum = DeviceWords();
+  const uint64_t box = DeviceWords();
+  const uint64_t payload = PinnedWords();
+  const uint64_t flag = PinnedWords();
+  reinterpret_cast<uint64_t*>(box)[1] = payload;
+  reinterpret_cast<uint64_t*>(box)[2] = flag;
+  Word(payload) = 1;
+  Launch("waits_then_adds_payload", NewStream(), {sum, box});
+  Word(payload) = 7;
+  Word(flag) = 1;
+  return Finish(sum, 7);
+}
+
 // The flag guards the input, which says what the waiter adds to.
 bool CountsLateInput() {
   const uint64_t bins = DeviceWords();
@@ -261,6 +295,9 @@ Scenarios SavedLaunches() {
           {"behind_gate", BehindGate},
           {"needs_dependent", StartsDependent<false>},
           {"needs_no_dependent", StartsDependent<true>},
+          {"dependent_follows", ReleasedAfterNextLaunch<true>},
+          {"ordinary_launch_follows", ReleasedAfterNextLaunch<false>},
+          {"adds_late_payload", AddsLatePayload},
           {"counts_late_input", CountsLateInput},
           {"flag_is_taken_back", FlagIsTakenBack}};
 }

@@ -68,8 +68,29 @@ def test_waiter_that_ends_without_its_dependent_launch_is_saved():
     assert ": identical" in replay(*saved("needs_no_dependent")).stdout
 
 
+@pytest.mark.parametrize(
+    ("scenario", "given"), [("dependent_follows", "8 bytes"), ("ordinary_launch_follows", "4 bytes")]
+)
+def test_stream_pauses_behind_a_dependent_launch_and_before_any_other(scenario, given):
+    result = replay(*saved(scenario))
+    assert ": identical" in result.stdout
+    assert f"{given} that others wrote are in place" in result.stdout
+
+
+def test_dependent_launch_of_a_blocked_waiter_is_refused():
+    result = capture("dependent_follows", "-c", "2")
+    assert (result.returncode, result.stdout, len(capsules())) == (1, "right\n", 1)
+    assert "runs_signal, as it starts while the kernel before it runs" in result.stderr
+
+
 def test_guarded_input_is_an_answer_and_the_sum_made_from_it_is_none():
     result = replay(*saved("counts_late_input"))
+    assert ": identical" in result.stdout
+    assert "8 bytes that others wrote are in place" in result.stdout
+
+
+def test_output_that_is_only_guessed_to_be_polled_is_no_answer():
+    result = replay(*saved("adds_late_payload"))
     assert ": identical" in result.stdout
     assert "8 bytes that others wrote are in place" in result.stdout
 
@@ -223,7 +244,7 @@ def test_only_the_rank_that_is_asked_for_saves(rank, count):
         ("relay_frees_memory", [], "its graph has a child graph, a conditional node, a sem"),
         ("relay_for_device", [], "its graph is made for the device to launch"),
         ("host_node_waits", [], "its graph has a host node that runs beside other nodes"),
-        ("needs_dependent", [], "would part a kernel that waits from its dependent launch"),
+        ("needs_dependent", [], "its stream got no further work to pause at"),
         ("points_to_variable", [], "it has a pointer to the variable global_flag"),
         ("collective", ["-k", "regex:nccl"], "its cubin was not seen"),
         ("plain", ["-k", "nosuch"], "no launch was selected"),
@@ -263,6 +284,19 @@ def test_damaged_capsule_is_refused(file, change, why):
     (capsule / file).write_bytes(change((capsule / file).read_bytes()))
     result = replay(capsule)
     assert (result.returncode, why in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize("temporary", [".", "missing"])
+def test_capsules_after_a_failed_one_are_replayed_once_each(temporary):
+    (first,) = saved("plain")
+    for name in ("damaged", "last"):
+        shutil.copytree(first, name)
+    Path("damaged/1.zst").write_bytes(b"")
+    result = replay(first, first, "damaged", "last", "damaged", "last", TMPDIR=temporary)
+    assert (result.returncode, result.stderr.count("cannot replay damaged")) == (2, 2)
+    lines = [line for line in result.stdout.splitlines() if not line.startswith(" ")]
+    assert lines == [f"{name}: identical" for name in (first, first, "last", "last")]
+    assert list(Path().glob("replaycheck-replay-*")) == []
 
 
 def test_link_in_place_of_the_answers_is_not_followed():

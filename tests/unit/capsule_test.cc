@@ -196,6 +196,34 @@ TEST_CASE("Cut waits excuse flags that a peer would take back, and no other diff
   CHECK(fidelity(true, state(1, 0), state(1, 0)) == Fidelity::kUnfaithful);
 }
 
+TEST_CASE("A request may be left where the host answers, and nowhere else") {
+  // The request and the answer are in pinned memory, as is an error flag of another allocation.
+  const auto state = [](int request, int answer, int error, int out) {
+    return State{BytesOfWords({request, answer}), BytesOfWords({error}), BytesOfWords({out})};
+  };
+  const auto fidelity = [&](const State& replayed) {
+    const Region pinned{.kind = MemoryKind::kPinned};
+    return Compare({.regions = {pinned, pinned, {}}, .waits = true},
+                   {.before = state(-1, 0, 0, 0), .after = state(-1, 1, 0, 3)},
+                   {.spans = {{.offset = 4, .size = 4}}}, replayed, replayed)
+        .fidelity;
+  };
+  CHECK(fidelity(state(8192, 1, 0, 3)) == Fidelity::kFlagsLeft);
+  CHECK(fidelity(state(8192, 1, 1, 3)) == Fidelity::kUnfaithful);
+  CHECK(fidelity(state(8192, 1, 0, 2)) == Fidelity::kUnfaithful);
+  CHECK(fidelity(state(8192, 2, 0, 3)) == Fidelity::kUnfaithful);
+}
+
+TEST_CASE("A few wrong bytes of output are not put down to a reused buffer") {
+  const Original original{.before = {std::string(8192, '0'), std::string(65536, '0')},
+                          .after = {std::string(8192, 'i'), std::string(65536, 'o')}};
+  State replayed = original.after;
+  replayed[1].replace(0, 256, 256, 'x');
+  CHECK(Compare({.regions = {{.shared = true}, {}}, .waits = true}, original,
+                {.spans = {{.size = 8192}}}, replayed, replayed)
+            .fidelity == Fidelity::kUnfaithful);
+}
+
 TEST_CASE("A manifest with any byte changed, or with sizes that disagree, is refused") {
   Manifest manifest{.symbol = "gemm", .cubin = {.size = 1, .blocks = {{}}}};
   const std::string bytes = EncodeManifest(manifest);

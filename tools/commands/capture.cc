@@ -95,6 +95,20 @@ std::string WhyNoneWasSelected(const Launched& launched, const capsule::Request&
   return "no launch was selected; `replaycheck kernels` gives a filter for each kernel of a run";
 }
 
+std::string WhichNeverCame(const Harvest& harvest, const Choice& choice) {
+  std::vector<ChosenLaunch> left = choice.launches;
+  for (const std::string& path : harvest.saved) {
+    const capsule::Manifest manifest = capsule::ReadManifest(path).value_or(capsule::Manifest());
+    const auto saved = std::ranges::find_if(
+        left, [&](const ChosenLaunch& launch) { return IsCapsuleOf(manifest, launch); });
+    if (saved != left.end()) left.erase(saved);
+  }
+  std::set<std::string> symbols;
+  for (const ChosenLaunch& launch : left) symbols.insert(launch.symbol);
+  return absl::StrCat("this run did not make all the launches that were chosen",
+                      symbols.empty() ? "" : ": those of " + text::ListKernels(symbols));
+}
+
 // Says what came of it, and returns the exit status.
 int Conclude(const Harvest& harvest, const capsule::Request& request, const Choice& choice) {
   const Launched& launched = harvest.launched;
@@ -110,7 +124,7 @@ int Conclude(const Harvest& harvest, const capsule::Request& request, const Choi
     text::Complain(absl::StrCat(request.filter.program[0], " ended with status ", launched.status));
   const size_t saved = harvest.saved.size();
   const bool some_never_came = saved < request.launches.size() && harvest.refusals.empty();
-  if (some_never_came) text::Complain("this run did not make all the launches that were chosen");
+  if (some_never_came) text::Complain(WhichNeverCame(harvest, choice));
   if (saved != 0) {
     text::Complain("saved " + text::Count(saved, "capsule", "capsules") +
                    ". A capsule holds your program's code and data, so only you can read it.");

@@ -1,5 +1,4 @@
-// `replaycheck replay`: runs the kernel of each capsule alone. Each has a process of its own, as
-// two capsules can need the same addresses, and a kernel that fails takes its context with it.
+// `replaycheck replay`: runs the kernel of each capsule alone, and says how faithful it is.
 #include "tools/replay/replay.h"
 
 #include <CLI/CLI.hpp>
@@ -11,21 +10,19 @@
 #include "common/capsule/answers.h"
 #include "common/capsule/files.h"
 #include "common/platform/child.h"
+#include "common/platform/files.h"
 #include "common/platform/names.h"
-#include "common/platform/process.h"
 #include "common/platform/symbols.h"
 #include "common/text/escape.h"
 #include "common/text/phrases.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/launch.h"
+#include "tools/shared/replay_children.h"
 
 namespace replaycheck::tools {
 namespace {
 
 constexpr int kExitUnfaithful = 1;
-// Only from a child to its parent. The next process has its own libraries at other addresses.
-constexpr int kExitAddressTaken = 4;
-constexpr int kTriesForAddresses = 3;
 constexpr Time kDefaultReplayTimeout = 60 * kSecond;
 
 struct ReplayCommand {
@@ -33,23 +30,18 @@ struct ReplayCommand {
   uint32_t repeat = 1;
   std::shared_ptr<std::optional<Time>> timeout;
   bool quiet = false;
-  bool is_child = false;
+  // Only a child has it: see ReplayInChildren.
+  std::optional<std::string> statuses;
+  // For the first capsule.
   bool cut_waits = false;
 
   Time Timeout() const { return timeout->value_or(kDefaultReplayTimeout); }
 
-  // The command that replays one capsule with these options.
-  std::vector<std::string> WordsFor(const std::string& folder) const {
-    std::vector<std::string> words = {platform::ExecutablePath(),
-                                      "replay",
-                                      "--repeat",
-                                      std::to_string(repeat),
-                                      "--timeout",
+  // The options that another process needs to replay in the same way.
+  std::vector<std::string> Words() const {
+    std::vector<std::string> words = {"--repeat", std::to_string(repeat), "--timeout",
                                       std::to_string(static_cast<double>(Timeout()) / kSecond)};
     if (quiet) words.emplace_back("--quiet");
-    if (is_child) words.emplace_back("--child");
-    if (cut_waits) words.emplace_back("--cut-waits");
-    words.insert(words.end(), {"--", folder});
     return words;
   }
 };
@@ -64,7 +56,7 @@ std::string InWords(const capsule::Likeness& likeness) {
     case capsule::Fidelity::kOthersWrote:
       return absl::StrCat("differs in what others wrote, in ", bytes);
     case capsule::Fidelity::kFlagsLeft:
-      return absl::StrCat("differs in flags that no peer took back, in ", bytes);
+      return absl::StrCat("differs in flags that others had taken back, in ", bytes);
     case capsule::Fidelity::kOtherInput:
       return absl::StrCat("computes with other data, as others reused a buffer; differs in ",
                           bytes);
@@ -110,67 +102,58 @@ void PrintResult(const std::string& folder, const std::string& headline,
 
 // A stuck kernel ends only with its process, so this replaces the process. It returns only if it
 // cannot do so.
-void StartAgainWithCutWaits(const std::string& folder, ReplayCommand command) {
-  command.cut_waits = true;
-  platform::ReplaceProcess(command.WordsFor(folder));
+void StartAgainWithCutWaits(const ReplayCommand& command) {
+  std::vector<std::string> options = command.Words();
+  options.emplace_back("--cut-waits");
+  platform::ReplaceProcess(ReplayCommandLine(options, command.statuses, command.capsules));
 }
 
-int ReplayHere(const std::string& folder, const ReplayCommand& command) {
-  const absl::StatusOr<capsule::Manifest> manifest = capsule::ReadManifest(folder);
-  const absl::StatusOr<Replayed> replayed = manifest.ok() ? Replay(folder, *manifest,
-                                                                   {.repeat = command.repeat,
-                                                                    .timeout = command.Timeout(),
-                                                                    .cut_waits = command.cut_waits})
-                                                          : manifest.status();
-  if (replayed.ok()) {
-    const bool faithful = replayed->likeness.fidelity != capsule::Fidelity::kUnfaithful;
-    if (!faithful || !command.quiet)
-      PrintResult(folder, InWords(replayed->likeness), Remarks(*manifest, *replayed));
-    return faithful ? 0 : kExitUnfaithful;
-  }
-  const std::string why(replayed.status().message());
-  if (absl::IsAlreadyExists(replayed.status())) return kExitAddressTaken;
-  if (replayed.status() == capsule::NoFixedAnswer() && !command.cut_waits)
-    StartAgainWithCutWaits(folder, command);
+// The exit status for a first capsule that did not run to its end.
+int Fail(const absl::Status& status, const ReplayCommand& command) {
+  const std::string& folder = command.capsules.front();
+  const std::string why(status.message());
+  if (absl::IsAlreadyExists(status)) return kExitAddressTaken;
+  if (status == capsule::NoFixedAnswer() && !command.cut_waits) StartAgainWithCutWaits(command);
   // The driver's own exit could wait for a kernel that still runs.
-  if (absl::IsDeadlineExceeded(replayed.status()))
+  if (absl::IsDeadlineExceeded(status))
     std::_Exit(Refuse(absl::StrCat("cannot replay ", folder, ": ", why)));
-  if (!absl::IsAborted(replayed.status()))
-    return Refuse(absl::StrCat("cannot replay ", folder, ": ", why));
+  if (!absl::IsAborted(status)) return Refuse(absl::StrCat("cannot replay ", folder, ": ", why));
   PrintResult(folder, "unfaithful: " + why, {});
   std::_Exit(kExitUnfaithful);
 }
 
-// Unset if the user has interrupted it.
-std::optional<int> ReplayInChild(const std::string& folder, ReplayCommand command) {
-  command.is_child = true;
-  for (int tries = 0; tries < kTriesForAddresses; ++tries) {
-    const absl::StatusOr<platform::ChildResult> child =
-        platform::RunChild(command.WordsFor(folder), {.should_end = [] { return false; }});
-    if (!child.ok()) return Refuse(child.status());
-    if (child->interrupted || child->ended_by_ctrl_c) return std::nullopt;
-    if (!child->signal.empty())
-      return Refuse(absl::StrCat("the replay of ", folder, " died of ", child->signal));
-    if (child->status != kExitAddressTaken) return child->status;
+// Goes on to the next capsule for as long as it can note the status of the one before.
+int ReplayHere(ReplayCommand command) {
+  while (true) {
+    const std::string& folder = command.capsules.front();
+    const absl::StatusOr<capsule::Manifest> manifest = capsule::ReadManifest(folder);
+    if (!manifest.ok()) return Fail(manifest.status(), command);
+    const absl::StatusOr<Replayed> replayed = Replay(
+        folder, *manifest,
+        {.repeat = command.repeat, .timeout = command.Timeout(), .cut_waits = command.cut_waits});
+    if (!replayed.ok()) return Fail(replayed.status(), command);
+    const bool faithful = replayed->likeness.fidelity != capsule::Fidelity::kUnfaithful;
+    if (!faithful || !command.quiet)
+      PrintResult(folder, InWords(replayed->likeness), Remarks(*manifest, *replayed));
+    const int status = faithful ? 0 : kExitUnfaithful;
+    if (command.capsules.size() == 1 || !NoteStatus(command.statuses.value_or(""), status))
+      return status;
+    command.capsules.erase(command.capsules.begin());
+    command.cut_waits = false;
   }
-  return Refuse(
-      absl::StrCat("cannot replay ", folder, ": the driver does not grant its addresses"));
 }
 
 int ReplayAll(const ReplayCommand& command) {
   if (platform::kWindows) return Refuse("Windows has no capsules");
+  if (command.statuses) return ReplayHere(command);
   // A debugger does not follow children.
   if (command.capsules.size() == 1) {
-    const int status = ReplayHere(command.capsules[0], command);
-    if (status != kExitAddressTaken || command.is_child) return status;
+    if (const int status = ReplayHere(command); status != kExitAddressTaken) return status;
   }
-  int worst = 0;
-  for (const std::string& folder : command.capsules) {
-    const std::optional<int> status = ReplayInChild(folder, command);
-    if (!status) throw EndedByCtrlC();
-    worst = std::max(worst, *status);
-  }
-  return worst;
+  const std::optional<std::vector<int>> statuses =
+      ReplayInChildren(command.capsules, command.Words());
+  if (!statuses) throw EndedByCtrlC();
+  return std::ranges::max(*statuses);
 }
 
 }  // namespace
@@ -189,7 +172,7 @@ void AddReplay(CLI::App& app, int& status) {
   options->timeout =
       AddSeconds(*command, "--timeout", "Give up a launch after this long. Default: 60");
   command->add_flag("-q,--quiet", options->quiet, "Say nothing of a faithful capsule");
-  command->add_flag("--child", options->is_child)->group("");
+  command->add_option("--statuses", options->statuses)->group("");
   command->add_flag("--cut-waits", options->cut_waits)->group("");
   command->footer(
       "Exit status: 0 if all are faithful, 1 if one is not, 2 if one cannot be replayed.");

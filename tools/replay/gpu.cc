@@ -78,14 +78,19 @@ absl::Status ReplayGpu::Start() {
   status.Update(Call("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), kDevice));
   status.Update(Call("cuDevicePrimaryCtxRetain", &context, kDevice));
   status.Update(Call("cuCtxSetCurrent", context));
-  for (CUstream* stream : {&work_, &copies_})
+  for (CUstream* stream : {&work_, &copies_}) {
     status.Update(Call("cuStreamCreate", stream, unsigned{CU_STREAM_NON_BLOCKING}));
-  for (CUevent* event : {&start_, &end_}) status.Update(Call("cuEventCreate", event, 0U));
+    CallAtRelease("cuStreamDestroy_v2", *stream);
+  }
+  for (CUevent* event : {&start_, &end_}) {
+    status.Update(Call("cuEventCreate", event, 0U));
+    CallAtRelease("cuEventDestroy_v2", *event);
+  }
   name_ = name.data();
   return status;
 }
 
-absl::Status ReplayGpu::Reserve(Address address, uint64_t size) const {
+absl::Status ReplayGpu::Reserve(Address address, uint64_t size) {
   // Where the driver does not grant the very address, it may grant a wider range that holds it.
   for (const uint64_t margin : {uint64_t{0}, 4 * kReservationStep}) {
     const size_t length = size + (2 * margin);
@@ -93,14 +98,17 @@ absl::Status ReplayGpu::Reserve(Address address, uint64_t size) const {
     if (Try("cuMemAddressReserve", &granted, length, size_t{0}, CUdeviceptr{address - margin},
             0ULL) != CUDA_SUCCESS)
       continue;
-    if (granted <= address && address + size <= granted + length) return absl::OkStatus();
+    if (granted <= address && address + size <= granted + length) {
+      CallAtRelease("cuMemAddressFree", granted, length);
+      return absl::OkStatus();
+    }
     Try("cuMemAddressFree", granted, length);
   }
   return absl::AlreadyExistsError(
       absl::StrCat("its address 0x", absl::Hex(address), " cannot be had in this process"));
 }
 
-absl::Status ReplayGpu::Back(Address address, uint64_t size, bool on_host) const {
+absl::Status ReplayGpu::Back(Address address, uint64_t size, bool on_host) {
   CUmemAllocationProp place{.type = CU_MEM_ALLOCATION_TYPE_PINNED};
   CUmemGenericAllocationHandle handle = 0;
   place.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
@@ -116,6 +124,8 @@ absl::Status ReplayGpu::Back(Address address, uint64_t size, bool on_host) const
   absl::Status status =
       Call("cuMemMap", CUdeviceptr{address}, size_t{size}, size_t{0}, handle, 0ULL);
   status.Update(Call("cuMemSetAccess", CUdeviceptr{address}, size_t{size}, &access, size_t{1}));
+  CallAtRelease("cuMemRelease", handle);
+  CallAtRelease("cuMemUnmap", CUdeviceptr{address}, size_t{size});
   return status;
 }
 
@@ -136,6 +146,7 @@ absl::Status ReplayGpu::LoadKernel(const std::string& cubin) {
   if (status.ok())
     status = Call("cuModuleGetFunction", &function_, module, manifest_.symbol.c_str());
   if (!status.ok()) return status;
+  CallAtRelease("cuModuleUnload", module);
   // The launch fails by itself if it needs what these could not grant.
   Try("cuFuncSetAttribute", function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
       static_cast<int>(manifest_.shared_bytes));
@@ -149,6 +160,10 @@ absl::Status ReplayGpu::LoadKernel(const std::string& cubin) {
       status.Update(absl::DataLossError("it is damaged: a variable has another size"));
   }
   return status;
+}
+
+void ReplayGpu::Release() {
+  for (; !releases_.empty(); releases_.pop_back()) releases_.back()();
 }
 
 absl::Status ReplayGpu::Write(uint32_t region, const std::string& bytes) const {

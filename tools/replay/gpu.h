@@ -4,7 +4,7 @@
 #include <cuda.h>
 
 #include <chrono>
-#include <memory>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,7 +14,6 @@
 
 namespace replaycheck::tools {
 
-// It frees nothing, so a process has one in its life.
 class ReplayGpu {
  public:
   explicit ReplayGpu(const capsule::Manifest& manifest) : manifest_(manifest) {}
@@ -22,6 +21,8 @@ class ReplayGpu {
   // Fails with AlreadyExists if this process has something else at one of the addresses.
   absl::Status MapMemory();
   absl::Status LoadKernel(const std::string& cubin);
+  // Frees all, for the next capsule. It is no destructor, as it would wait for a stuck kernel.
+  void Release();
   const std::string& name() const { return name_; }
 
   // These also work while the kernel runs. A write is only queued, as a module can have a thousand
@@ -52,8 +53,12 @@ class ReplayGpu {
   absl::Status StatusOf(const char* call, CUresult result) const;
 
   absl::Status Start();
-  absl::Status Reserve(Address address, uint64_t size) const;
-  absl::Status Back(Address address, uint64_t size, bool on_host) const;
+  absl::Status Reserve(Address address, uint64_t size);
+  absl::Status Back(Address address, uint64_t size, bool on_host);
+  template <class... Arguments>
+  void CallAtRelease(const char* call, Arguments... arguments) {
+    releases_.emplace_back([=, this] { Try(call, arguments...); });
+  }
 
   const capsule::Manifest& manifest_;
   absl::StatusOr<platform::Library> driver_;
@@ -65,6 +70,7 @@ class ReplayGpu {
   CUfunction function_ = nullptr;
   // Where each region is in this process.
   std::vector<CUdeviceptr> addresses_;
+  std::vector<std::function<void()>> releases_;
 };
 
 }  // namespace replaycheck::tools

@@ -92,13 +92,17 @@ class Replayer {
         [&](const Spans& guess) { return timed(Trial(guess, work)); },
         [&](const Spans& guess) { return timed(TrialWithFeeding(guess, work)); });
     if (!answers.ok()) return answers;
-    // A kernel that has given up its wait leaves the polled word other than it should.
-    answers = Extend(*answers, [this](const State& left) {
-      return capsule::PolledAmong(capsule::Differences(original_.after, left), manifest_,
-                                  /*own_too=*/true);
-    });
-    if (!answers.ok() || answers->empty()) return answers;
-    return WithGuardedData(*answers);
+    absl::StatusOr<Spans> with_data = WithGuardedData(*answers);
+    if (!with_data.ok()) return with_data;
+    // A kernel that has given up its wait leaves the polled word other than it should. This is
+    // asked with the data in place, as a poll that is only guessed may cover the kernel's output.
+    const absl::StatusOr<State> left = RunAndRead(*with_data);
+    if (!left.ok()) return left.status();
+    const absl::StatusOr<Spans> flags = AddIfItFinishes(
+        *answers, capsule::PolledAmong(capsule::Differences(original_.after, *left), manifest_,
+                                       /*own_too=*/true));
+    if (!flags.ok()) return flags.status();
+    return *flags == *answers ? with_data : WithGuardedData(*flags);
   }
 
   // A kernel whose waits are cut needs no flags. It gets only the data of the host or a peer, as
@@ -107,15 +111,17 @@ class Replayer {
     const absl::StatusOr<bool> finished = Trial({}, manifest_.duration);
     if (!finished.ok()) return finished.status();
     if (!*finished) return capsule::NoFixedAnswer();
-    return Extend({}, [this](const State& left) {
-      return capsule::WritableFromOutside(capsule::Unwritten(original_, left), manifest_);
-    });
+    const absl::StatusOr<State> left = RunAndRead({});
+    if (!left.ok()) return left.status();
+    return AddIfItFinishes(
+        {}, capsule::WritableFromOutside(capsule::Unwritten(original_, *left), manifest_));
   }
 
  private:
   // Adds the data that the flags guard: what changed in the real launch, and the kernel never
   // writes.
   absl::StatusOr<Spans> WithGuardedData(const Spans& flags) const {
+    if (flags.empty()) return flags;
     const absl::StatusOr<State> without_data = RunAndRead(flags);
     if (!without_data.ok()) return without_data.status();
     absl::StatusOr<Spans> all =
@@ -126,14 +132,6 @@ class Replayer {
     if (*with_all == original_.after) return all;
     // A sum that the kernel adds to must not be there from the start.
     return AddIfItFinishes(flags, capsule::LeftAlone(original_, *without_data, *with_all));
-  }
-
-  // Adds what is lacking from the memory that a run leaves, if the kernel still finishes with that.
-  absl::StatusOr<Spans> Extend(const Spans& answers,
-                               absl::FunctionRef<Spans(const State&)> lacking) const {
-    const absl::StatusOr<State> left = RunAndRead(answers);
-    if (!left.ok()) return left.status();
-    return AddIfItFinishes(answers, lacking(*left));
   }
 
   absl::StatusOr<Spans> AddIfItFinishes(const Spans& answers, Spans more) const {
@@ -264,6 +262,7 @@ absl::StatusOr<Replayed> Replay(const std::string& folder, const capsule::Manife
     durations.push_back(gpu.Duration());
   }
   std::ranges::sort(durations);
+  gpu.Release();
   return Replayed{.likeness = likeness,
                   .duration = durations[durations.size() / 2],
                   .answer_bytes = capsule::BytesIn(answers->spans),

@@ -29,6 +29,7 @@ struct Replayed {
 
 // Fails with Aborted if the kernel fails or does not end, and with DeadlineExceeded if the timeout
 // is too short for it. It may then still be running. For AlreadyExists, see ReplayGpu::MapMemory.
+// After any failure, the process is of no use for another capsule.
 absl::StatusOr<Replayed> Replay(const std::string& folder, const capsule::Manifest& manifest,
                                 const ReplayOptions& options);
 

@@ -19,7 +19,9 @@
 #include "common/text/escape.h"
 #include "common/text/phrases.h"
 #include "tools/shared/capturing.h"
+#include "tools/shared/exit_status.h"
 #include "tools/shared/ncu_reports.h"
+#include "tools/shared/replay_children.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -38,12 +40,10 @@ struct Verified {
 std::string FolderOfCapsules(const StepSettings& settings) { return settings.name + ".capsules"; }
 
 // Its status is that of a run which was ended, if it was.
-absl::StatusOr<platform::ChildResult> RunFor(Time limit, const std::vector<std::string>& command,
-                                             const std::string& output = "") {
+absl::StatusOr<platform::ChildResult> RunFor(Time limit, const std::vector<std::string>& command) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::nanoseconds(limit);
   return platform::RunChild(
-      command, {.should_end = [&] { return std::chrono::steady_clock::now() > deadline; },
-                .output = output});
+      command, {.should_end = [&] { return std::chrono::steady_clock::now() > deadline; }});
 }
 
 // `replay` starts with the capsule's path, and then says how faithful it is, or why it cannot run.
@@ -62,21 +62,22 @@ Verified VerifyCapsules(const Harvest& harvest, const PlanStep& step, Time limit
   Verified verified;
   for (const auto& [symbol, why] : harvest.refusals)
     verified.failures[symbol] = "it has no capsule, as " + why;
+  const std::string output = scratch + "/replay.txt";
+  const std::optional<std::vector<int>> statuses =
+      platform::WriteWhole(output, "").ok()
+          ? ReplayInChildren(harvest.saved, {}, {.limit = limit, .output = output})
+          : std::vector<int>(harvest.saved.size(), kExitUsage);
+  if (!statuses) return {.interrupted = true};
+  const std::string said = platform::ReadWhole(output).value_or("");
   std::vector<ChosenLaunch> left = step.launches;
-  for (const std::string& path : harvest.saved) {
+  for (size_t i = 0; i < harvest.saved.size(); ++i) {
+    const std::string& path = harvest.saved[i];
     const capsule::Manifest manifest = capsule::ReadManifest(path).value_or(capsule::Manifest());
     const auto launch = std::ranges::find_if(
         left, [&](const ChosenLaunch& chosen) { return IsCapsuleOf(manifest, chosen); });
     if (launch == left.end()) continue;
-    const std::string output = scratch + "/replay.txt";
-    const absl::Status emptied = platform::WriteWhole(output, "");
-    const absl::StatusOr<platform::ChildResult> child =
-        emptied.ok() ? RunFor(limit, {platform::ExecutablePath(), "replay", "--", path}, output)
-                     : emptied;
-    verified.interrupted = child.ok() && (child->interrupted || child->ended_by_ctrl_c);
-    if (verified.interrupted) break;
-    const std::string headline = HeadlineOf(platform::ReadWhole(output).value_or(""), path);
-    if (!child.ok() || child->status != 0) {
+    const std::string headline = HeadlineOf(said, path);
+    if ((*statuses)[i] != 0) {
       verified.failures[manifest.symbol] = "its capsule is of no use (" + headline + ")";
       continue;
     }
@@ -128,7 +129,7 @@ StepResult PrepareCapsules(const PlanStep& step, const std::string& report,
 
   ncu::Command& command = result.step.command;
   command = command.With("export", absl::StrReplaceAll(report, {{"%", "%%"}}));
-  // Each capsule runs in a child.
+  // The capsules run in a child.
   if (command.Has("target-processes") || !settings.installed.follows_children())
     command = command.With("target-processes", "all");
   command.program = {platform::ExecutablePath(), "replay", "--quiet", "--"};
