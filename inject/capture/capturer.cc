@@ -18,17 +18,16 @@ using std::chrono::seconds;
 constexpr seconds kPatienceForWork{5};
 // For the work before a kernel. Most jobs are less far ahead of the GPU, and so need no stop.
 constexpr seconds kPatienceForStream{1};
-// For a peer to arrive at a collective. If the stream has to pause instead, the program's next
-// driver call can wait for that pause, and keep the memory from being read in it.
-constexpr seconds kPatienceForWaiter{1};
-// For a wait that may give up after a number of tries, and for a gate.
-constexpr milliseconds kBriefPatience{50};
+// For a peer to arrive at a collective.
+constexpr milliseconds kPatienceForWaiter{50};
+// This many later calls wait for a kernel that has outlasted its launch call.
+constexpr int kLaterWaits = 4;
 
-// A kernel could give up while its releaser is kept back.
 Clock::duration PatienceFor(const KernelCode& code) {
   if (!code.waits) return kPatienceForWork;
-  if (std::ranges::count(code.loops, WaitLimit::kClock, &WaitLoop::limit) != 0) return {};
-  return code.Limit() == WaitLimit::kNone ? kPatienceForWaiter : kBriefPatience;
+  // It could give up while its releaser is kept back.
+  const bool times_out = std::ranges::count(code.loops, WaitLimit::kClock, &WaitLoop::limit) != 0;
+  return times_out ? milliseconds(0) : kPatienceForWaiter;
 }
 
 // The kernels that a launch of a graph runs.
@@ -36,7 +35,7 @@ struct KernelNodes {
   explicit KernelNodes(const GraphContents& graph) {
     for (const GraphNode& node : graph.nodes) {
       if (CanBlockStream(node.event.action.kind))
-        patience = std::min<Clock::duration>(patience, kBriefPatience);
+        patience = std::min<Clock::duration>(patience, kPatienceForWaiter);
       if (node.kernel == nullptr || node.disabled) continue;
       nodes.push_back(&node);
       symbols.emplace_back(node.kernel->symbol);
@@ -129,6 +128,19 @@ absl::Status Capturer::SaveBefore(const LaunchToSave& launch, std::vector<Alloca
       std::make_unique<Snapshot>(driver_, of_contexts_.at(open.context).copier,
                                  open.path + capsule::kCapsuleEnding, written_, request_.max_bytes);
   return open.snapshot->SaveBefore(launch, open.context->device, std::move(live));
+}
+
+void Capturer::BeforeCall() {
+  std::vector<std::string> paused;
+  {
+    const MutexLock lock(mutex_);
+    for (OpenCapsule& open : open_) {
+      if (!open.has_stop_after || open.context->destroyed) continue;
+      if (++open.later_calls > kLaterWaits) open.patience = {};
+      paused.push_back(open.path);
+    }
+  }
+  for (const std::string& path : paused) AwaitKernel(path);
 }
 
 void Capturer::Issuing(const WorkIssued& work) {
@@ -293,6 +305,7 @@ bool Capturer::EndHere(OpenCapsule& open) {
   const InContext inside(driver_, open.context->handle);
   if (open.end == nullptr) open.end = Mark(open.stream);
   if (open.Close(driver_)) return true;
+  if (std::exchange(open.has_stop_after, true)) return false;
   const absl::Status status = AddStop(open, ErrandAfter(open));
   if (!status.ok()) open.Refuse(std::string(status.message()));
   return !status.ok();
@@ -304,7 +317,7 @@ void Capturer::AwaitKernel(const std::string& path) {
   if (open == open_.end()) return;
   const InContext inside(driver_, open->context->handle);
   // The event would keep a dependent launch from starting early.
-  if (!open->may_need_next) open->end = Mark(open->stream);
+  if (open->end == nullptr && !open->may_need_next) open->end = Mark(open->stream);
   CUevent end = open->end;
   CUstream stream = open->stream;
   const Clock::duration patience = open->patience;
@@ -316,14 +329,14 @@ void Capturer::AwaitKernel(const std::string& path) {
   lock.Lock();
   open = std::ranges::find(open_, path, &OpenCapsule::path);
   if (open == open_.end()) return;
-  if (open->may_need_next && result == CUDA_ERROR_NOT_READY) {
+  if (end == nullptr && open->may_need_next && result == CUDA_ERROR_NOT_READY) {
     open->ends_with.reset();
     return;
   }
   if (open->end == nullptr) {
     // The stream is idle, so this event comes at once.
     open->end = Mark(stream);
-    AwaitResult([&] { return driver_.event_query(open->end); }, kBriefPatience);
+    AwaitResult([&] { return driver_.event_query(open->end); }, kPatienceForWaiter);
   }
   if (EndHere(*open)) open_.erase(open);
 }

@@ -42,6 +42,10 @@ class Capturer {
   void Updating(CUcontext context, CUgraphExec updated, CUgraph source) ABSL_LOCKS_EXCLUDED(mutex_);
   void Updated(CUgraph source) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Before the library does anything else in a call that issues work. The driver may load a kernel
+  // for that call, and wait for a paused stream meanwhile, so that no memory can be read. So this
+  // closes what it can first. NCCL's kernels need that, as they end only after their launch call.
+  void BeforeCall() ABSL_LOCKS_EXCLUDED(mutex_);
   // On entry to any call that issues work, which may be what a kernel of an open capsule waits for.
   void Issuing(const WorkIssued& work) ABSL_LOCKS_EXCLUDED(mutex_);
   // On entry to a launch, once it is in the journal.

@@ -42,6 +42,9 @@ struct OpenCapsule {
   bool in_graph = false;
   // Of `ends_with`: see dependent_launches.h.
   bool may_need_next = false;
+  // Its stream will pause after it, and this many calls have been made since.
+  bool has_stop_after = false;
+  int later_calls = 0;
   // Around the kernel. Outside a graph, the second is null until its end has been marked.
   CUevent start = nullptr;
   CUevent end = nullptr;

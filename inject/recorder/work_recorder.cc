@@ -42,6 +42,7 @@ std::string FirstKernel(const Graph* graph) {
 
 Time WorkRecorder::Enter() {
   probe_.BeforeCall();
+  if (ncu_.capturer) ncu_.capturer->BeforeCall();
   return platform::WallClock();
 }
 

@@ -83,6 +83,19 @@ bool ReleasedAfterNextLaunch() {
   return Finish(out);
 }
 
+// The waiter ends only after its launch call, as NCCL's kernels do. Once the next launch has been
+// made, nothing more can be saved.
+bool DiesAfterNextLaunch() {
+  const uint64_t flag = DeviceWords();
+  const uint64_t out = DeviceWords();
+  CUstream stream = NewStream();
+  Launch("waits_volatile", stream, {out, flag});
+  Word(flag + kFlag) = 1;
+  SpinUntil([=] { return Word(out) != 0; });
+  Launch("runs_signal", stream, {out, 2});
+  std::_Exit(0);
+}
+
 // The polled word is behind a pointer, so any argument is guessed to be polled, the sum too.
 bool AddsLatePayload() {
   const uint64_t sum = DeviceWords();
@@ -298,6 +311,7 @@ Scenarios SavedLaunches() {
           {"dependent_follows", ReleasedAfterNextLaunch<true>},
           {"ordinary_launch_follows", ReleasedAfterNextLaunch<false>},
           {"adds_late_payload", AddsLatePayload},
+          {"dies_after_next_launch", DiesAfterNextLaunch},
           {"counts_late_input", CountsLateInput},
           {"flag_is_taken_back", FlagIsTakenBack}};
 }

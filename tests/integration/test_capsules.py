@@ -83,6 +83,11 @@ def test_dependent_launch_of_a_blocked_waiter_is_refused():
     assert "runs_signal, as it starts while the kernel before it runs" in result.stderr
 
 
+def test_waiter_that_has_ended_is_saved_before_the_next_launch():
+    assert capture("dies_after_next_launch").returncode == 0
+    assert ": identical" in replay(*capsules()).stdout
+
+
 def test_guarded_input_is_an_answer_and_the_sum_made_from_it_is_none():
     result = replay(*saved("counts_late_input"))
     assert ": identical" in result.stdout
