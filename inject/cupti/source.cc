@@ -1,5 +1,6 @@
 #include "inject/cupti/source.h"
 
+#include <bit>
 #include <new>
 #include <utility>
 
@@ -25,6 +26,11 @@ std::atomic<CuptiSource*> active{nullptr};
 // The upper half of CUPTI's id of a node is its graph's, and differs between a graph and its
 // executable copy. So only the lower half is kept, plus one, as zero means no node.
 uint32_t TraceId(uint64_t node) { return node == 0 ? 0 : static_cast<uint32_t>(node) + 1; }
+
+bool IsTimed(std::string_view call) {
+  return call.starts_with("cuLaunch") || call.starts_with("cuGraphLaunch") ||
+         call.starts_with("cuMemcpy") || call.starts_with("cuMemset");
+}
 
 // CUPTI's header packs its records in a way that depends on the compiler. This checks that it did.
 static_assert(offsetof(CUpti_ActivityKernel9, start) == 16 &&
@@ -55,8 +61,9 @@ absl::Status CuptiSource::Start() {
     if (!named) continue;
     callback = {.name = name,
                 .match = FindCall(name),
-                .matters_in_range = IsPublicCall(name) &&
-                                    ncu::SupportInRange(name) != ncu::RangeSupport::kAccepted};
+                .matters_in_range =
+                    IsPublicCall(name) && ncu::SupportInRange(name) != ncu::RangeSupport::kAccepted,
+                .is_timed = IsTimed(name)};
     if (!callback.match.known && id >= CUPTI_DRIVER_TRACE_CBID_SIZE)
       Log(absl::StrCat("the driver call ", name, " is not known"));
   }
@@ -144,12 +151,36 @@ void CuptiSource::EnableTimes() {
   timing_ = timed_;
 }
 
+// Launches cost more for as long as any kind is on. But if all go off and on together, beside
+// launches, CUPTI may give no further record of a kernel (measured with CUDA 13.0). So the last
+// kind is switched apart from the others, and between launches. Copies between GPUs are that kind,
+// as they are the rarest.
+bool CuptiSource::SwitchLastKind(bool on) {
+  if (last_kind_on_ == on) {
+    busy_moments_ = 0;
+    return true;
+  }
+  const auto change = [&] {
+    (on ? cupti_.enable_activity : cupti_.disable_activity)(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    last_kind_on_ = on;
+    busy_moments_ = 0;
+  };
+  // A try keeps other threads back, so those that only save time get rarer.
+  ++busy_moments_;
+  if (on || std::has_single_bit(busy_moments_)) quiet_.Run(change);
+  // A call may never return, and to wait for it would lose the times for certain.
+  constexpr uint32_t kMostTries = 50;
+  if (on && busy_moments_ >= kMostTries) change();
+  return last_kind_on_ == on;
+}
+
 void CuptiSource::SetTiming(bool on) {
-  if (!timed_ || std::exchange(timing_, on) == on) return;
+  if (!timed_) return;
+  // That kind is the first to come on, and the last to go off.
+  if ((on || !timing_) && !SwitchLastKind(on)) return;
+  if (std::exchange(timing_, on) == on) return;
   journal_.Append(TimingChanged{on});
-  // A failure needs no report, as the analyser sees which launches have no times. The records of
-  // copies between GPUs stay on. If the last kind goes off, or the first comes on, while a thread
-  // is inside a launch, CUPTI gives no further record of a kernel (measured with CUDA 13.0).
+  // A failure needs no report, as the analyser sees which launches have no times.
   for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET})
     (on ? cupti_.enable_activity : cupti_.disable_activity)(kind);
@@ -194,6 +225,7 @@ void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
   if (entering && callback.matters_in_range) recorder_.ranges().NoteCall(callback.name);
   const CallRow* row = callback.match.row;
   if (row == nullptr) return;
+  if (callback.is_timed) entering ? quiet_.Enter() : QuietMoment::Leave();
   const Handler handler = entering ? row->enter : row->exit;
   if (handler == nullptr) return;
   handler(recorder_, {.params = info.functionParams,

@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "inject/calls/table.h"
 #include "inject/cupti/library.h"
+#include "inject/cupti/quiet_moment.h"
 #include "inject/recorder/recorder.h"
 
 namespace replaycheck::inject {
@@ -30,7 +31,8 @@ class CuptiSource {
   absl::Status Start();
   // Takes the times that CUPTI still holds back. It does not wait for the GPU.
   void Flush();
-  // Timing a kernel costs a fifth of its launch, so it is done only while times are of use.
+  // Timing a kernel costs a fifth of its launch, so it is done only while times are of use. A
+  // change can be put off, so this is to be called again and again.
   void SetTiming(bool on);
   // For a forked child, where every callback must do nothing.
   static void Disarm();
@@ -59,6 +61,8 @@ class CuptiSource {
     CallMatch match;
     // Range replay may refuse it, so it is reported between profiler markers.
     bool matters_in_range = false;
+    // CUPTI makes a record of its work.
+    bool is_timed = false;
   };
 
   static void OnCallback(void* data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -70,6 +74,8 @@ class CuptiSource {
   CUptiResult EnableCall(CUpti_CallbackId id, bool enable);
   absl::Status EnableCallbacks();
   void EnableTimes();
+  // Returns whether the last kind of record is now as wanted.
+  bool SwitchLastKind(bool on);
   void LogCosts() const;
   void EnableRangeCalls(bool enable);
   void OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info);
@@ -88,6 +94,10 @@ class CuptiSource {
   // CUPTI gives times at all, and it gives them now.
   bool timed_ = false;
   bool timing_ = false;
+  bool last_kind_on_ = true;
+  // How often in a row that kind could not be switched.
+  uint32_t busy_moments_ = 0;
+  QuietMoment quiet_;
 };
 
 }  // namespace replaycheck::inject

@@ -3,11 +3,14 @@
 //   FAKE_CUPTI_FAIL=<function>  FAKE_CUPTI_TAKEN=1  FAKE_CUPTI_DROP=1  FAKE_CUPTI_VERSION=<number>
 //   FAKE_CUPTI_DIES=1  FAKE_CUPTI_NEWER_CALLS=<names of driver calls that it knows besides>
 //   FAKE_CUPTI_STAYS_OFF=1, for records that were switched off
+// FAKE_CUPTI_ALL_OFF=<file> names a file that it creates when the last kind of record goes off.
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -30,7 +33,8 @@ std::array<std::atomic<bool>, CUPTI_DRIVER_TRACE_CBID_SIZE> driver_enabled;
 std::array<std::atomic<bool>, CUPTI_CBID_RESOURCE_SIZE> resource_enabled;
 std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> kind_enabled;
 std::atomic<bool> ever_disabled{false};
-// The real CUPTI can lose all later kernels once no kind of record has been on.
+std::chrono::steady_clock::time_point kernels_off_at;
+// The real CUPTI can lose all later kernels once all kinds of record have gone off together.
 std::atomic<bool> loses_kernels{false};
 CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
 CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
@@ -214,7 +218,11 @@ FAKE_API CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   FAIL_IF_ASKED();
   ever_disabled = true;
   kind_enabled.at(kind) = false;
-  if (std::ranges::none_of(kind_enabled, std::identity())) loses_kernels = true;
+  const auto now = std::chrono::steady_clock::now();
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) kernels_off_at = now;
+  if (std::ranges::any_of(kind_enabled, std::identity())) return CUPTI_SUCCESS;
+  if (now - kernels_off_at < std::chrono::milliseconds(1)) loses_kernels = true;
+  if (const char* path = std::getenv("FAKE_CUPTI_ALL_OFF")) std::ofstream(path).put('\n');
   return CUPTI_SUCCESS;
 }
 

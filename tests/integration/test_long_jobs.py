@@ -218,9 +218,10 @@ def test_program_ends_with_a_launcher_that_is_killed():
 
 
 def after_the_pause(steps, **variables):
-    with serve(*LAUNCHER, **variables) as (server, ask):
+    with serve(*LAUNCHER, FAKE_CUPTI_ALL_OFF="all_off", **variables) as (server, ask):
         ask("start_up")
         eventually(lambda: report("v.rcj")["coverage"]["timing_paused"])
+        eventually(Path("all_off").exists)
         ask(f"sleep {steps}")
         server.communicate()
     return load()

@@ -30,9 +30,10 @@ TOOLS = {
     "none again": Tool(),
     # The least that any CUPTI tool costs.
     "callbacks": Tool(BARE_TRACER),
-    # The least that a tool costs which has timed any work, and can do so again. For that, one kind of
-    # record must stay on.
-    "records stopped": Tool(BARE_TRACER, "kernel copy peer memset", stops="kernel copy memset"),
+    # The least that a tool costs which has timed any work.
+    "records stopped": Tool(BARE_TRACER, "kernel copy memset", stops="kernel copy memset"),
+    # What it costs to leave on even a kind of record that never comes.
+    "peer records": Tool(BARE_TRACER, "peer"),
     "kernel records": Tool(BARE_TRACER, "kernel"),
     "copy records": Tool(BARE_TRACER, "copy"),
     "memset records": Tool(BARE_TRACER, "memset"),
