@@ -107,8 +107,9 @@ def decoding(bench: Bench) -> None:
 
 
 def start(bench: Bench) -> None:
-    seconds: dict[str, list[float]] = {"none": [], "replaycheck": []}
-    for tool in [*seconds] * bench.copies:
+    tools = ("none", "callbacks", "all records", "replaycheck")
+    seconds: dict[str, list[float]] = {tool: [] for tool in tools}
+    for tool in tools * bench.copies:
         begin = time.perf_counter()
         subject = Subject(bench.build, tool, TRAINING)
         subject.ask("eager 4")
