@@ -26,10 +26,7 @@ void ThreadTracker::EnterNewThread() {
 }
 
 bool ThreadTracker::Check() {
-  const uint32_t last = count_with_tools_.load(std::memory_order_relaxed);
-  // A single thread is a proof, so only the system is trusted with that.
-  const bool surely_same = AnyOthers() && made_by_libc_ != nullptr && *made_by_libc_ == last;
-  if (!surely_same && platform::ThreadCount() != last) return List();
+  if (platform::ThreadCount() != count_with_tools_.load(std::memory_order_relaxed)) return List();
   last_to_check_.store(Number(ThisThread()), std::memory_order_relaxed);
   return false;
 }

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "common/journal/writer.h"
-#include "common/platform/library.h"
 #include "common/platform/process.h"
 #include "inject/objects/streams.h"
 #include "inject/support/locks.h"
@@ -31,7 +30,7 @@ class ThreadTracker {
     thread_local bool known = false;
     if (!std::exchange(known, true)) EnterNewThread();
   }
-  // Journals them if their number has changed. It takes at most one system call.
+  // Journals them if their number has changed. It takes one system call.
   void Recount();
   // Journals the count after some work, as proof that a thread which appears later was started
   // after that work. It takes a system call, so it is done only for the first work of each kind,
@@ -56,9 +55,6 @@ class ThreadTracker {
   journal::Writer& journal_;
   Streams& streams_;
   const std::vector<uint32_t> first_ = platform::ProgramThreads();
-  // The GNU C library's own count, which saves the system call. Null with any other library.
-  const std::atomic<uint32_t>* const made_by_libc_ =
-      static_cast<std::atomic<uint32_t>*>(platform::Library::Process().Symbol("__nptl_nthreads"));
   std::atomic<uint32_t> count_{0};
   // Of all the process's threads. While that stays the same, they are not listed again.
   std::atomic<uint32_t> count_with_tools_{0};
