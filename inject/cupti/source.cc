@@ -187,6 +187,13 @@ void CuptiSource::SetTiming(bool on) {
   Log(on ? "timing kernels again" : "no longer timing kernels");
 }
 
+void CuptiSource::EndTiming() {
+  if (!timed_) return;
+  last_kind_on_ = false;
+  SetTiming(false);
+  cupti_.disable_activity(CUPTI_ACTIVITY_KIND_MEMCPY2);
+}
+
 void CuptiSource::EnableRangeCalls(bool enable) {
   for (CUpti_CallbackId id = 0; id < callbacks_.size(); ++id) {
     if (!callbacks_[id].matters_in_range || callbacks_[id].match.row != nullptr) continue;

@@ -34,6 +34,8 @@ class CuptiSource {
   // Timing a kernel costs a fifth of its launch, so it is done only while times are of use. A
   // change can be put off, so this is to be called again and again.
   void SetTiming(bool on);
+  // For good, and so at once.
+  void EndTiming();
   // For a forked child, where every callback must do nothing.
   static void Disarm();
 

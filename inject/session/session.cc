@@ -273,7 +273,7 @@ void Session::FinishWindow() {
   journal::MarkWindowDone(journal_->file());
   {
     const MutexLock lock(finishing_);
-    if (source_ && !exiting_) source_->SetTiming(false);
+    if (source_ && !exiting_) source_->EndTiming();
   }
   // The command ends the whole program instead, once each of its processes is done.
   if (options_.end_after_window && !UnderCommand()) platform::Terminate();

@@ -140,6 +140,12 @@ def test_window_that_never_opens():
     assert verdict["verdict"] == "inconclusive"
 
 
+def test_no_records_are_taken_after_the_window():
+    with serve(*LAUNCHER, "--stop", "launches:1", FAKE_CUPTI_ALL_OFF="all_off") as (_, ask):
+        ask("launch launch")
+        eventually(Path("all_off").exists)
+
+
 def test_window_by_time():
     with serve(*LAUNCHER, "--start", "seconds:0.2", "--stop", "seconds:0.3") as (_, ask):
         eventually(lambda: ask("launch") or Path("v.json").exists())
