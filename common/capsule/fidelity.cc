@@ -84,6 +84,17 @@ Spans ChangedAnswers(const Manifest& manifest, const Original& original, const A
   });
 }
 
+// Whether the replay has made some of the real launch's changes to memory that only the GPU writes.
+bool ReproducedOutput(const Manifest& manifest, const Original& original, const Answers& answers,
+                      const State& replayed) {
+  const auto is_reproduced = [&](uint32_t region, size_t offset) {
+    return !manifest.regions[region].WritableFromOutside() &&
+           WordAt(replayed[region], offset) == WordAt(original.after[region], offset) &&
+           !Covers(answers.spans, region, offset);
+  };
+  return !DifferencesWhere(original.before, original.after, is_reproduced).empty();
+}
+
 // Whether data came from outside, and the real launch wrote more than is left of that data.
 bool InputWasReused(const Manifest& manifest, const Original& original, const Spans& answers) {
   uint64_t input = 0;
@@ -149,16 +160,20 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
                                 (!answers.cuts_waits && (manifest.waits || manifest.beside_others));
     // Whoever answers the kernel in an allocation can also clear its requests there, as NCCL's
     // proxy does with the sizes of what it has sent.
-    const bool has_listener =
-        region.WritableFromOutside() && (answers.cuts_waits || answered[i] != 0);
+    const auto has_listener = [&] {
+      if (!region.WritableFromOutside() || answers.cuts_waits) return region.WritableFromOutside();
+      // A kernel that keeps its output beside its flags would have wrong output excused.
+      return answered[i] != 0 && region.kind != MemoryKind::kManaged &&
+             ReproducedOutput(manifest, original, answers, first);
+    };
     Fidelity fidelity = Fidelity::kUnfaithful;
     if (differing[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kAsTwoReplays;
     } else if (wrote && open_to_others &&
                differing[i] - unwritten[i] - shared_words[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kOthersWrote;
-    } else if (has_listener && surplus[i] < kLeastData &&
-               differing[i] == unwritten[i] + surplus[i]) {
+    } else if (surplus[i] < kLeastData && differing[i] == unwritten[i] + surplus[i] &&
+               has_listener()) {
       fidelity = Fidelity::kFlagsLeft;
     } else if (other_input && original.before[i] != original.after[i]) {
       fidelity = Fidelity::kOtherInput;

@@ -214,6 +214,21 @@ TEST_CASE("A request may be left where the host answers, and nowhere else") {
   CHECK(fidelity(state(8192, 2, 0, 3)) == Fidelity::kUnfaithful);
 }
 
+TEST_CASE("Wrong output beside a flag is not taken for a request") {
+  // Two bins and a flag share an allocation. The replay counts in the wrong bin.
+  const auto state = [](int first_bin, int second_bin, int flag, int out) {
+    return State{BytesOfWords({first_bin, second_bin, flag}), BytesOfWords({out})};
+  };
+  const auto fidelity = [&](MemoryKind kind, int out) {
+    return Compare({.regions = {{.kind = kind}, {}}, .waits = true},
+                   {.before = state(0, 0, 0, 0), .after = state(0, 1, 1, out)},
+                   {.spans = {{.offset = 4, .size = 8}}}, state(1, 1, 1, out), state(1, 1, 1, out))
+        .fidelity;
+  };
+  CHECK(fidelity(MemoryKind::kPinned, 0) == Fidelity::kUnfaithful);
+  CHECK(fidelity(MemoryKind::kManaged, 3) == Fidelity::kUnfaithful);
+}
+
 TEST_CASE("A few wrong bytes of output are not put down to a reused buffer") {
   const Original original{.before = {std::string(8192, '0'), std::string(65536, '0')},
                           .after = {std::string(8192, 'i'), std::string(65536, 'o')}};
