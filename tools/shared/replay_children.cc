@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/platform/child.h"
@@ -26,10 +27,14 @@ Batch RunBatch(std::span<const std::string> capsules, const std::vector<std::str
   // Nothing can be noted in a folder, so each child then takes one capsule.
   const std::string file = made.value_or("/");
   const auto noted = [&] { return platform::ReadWhole(file).value_or(""); };
-  const auto start = std::chrono::steady_clock::now();
+  auto start_of_capsule = std::chrono::steady_clock::now();
+  size_t done = 0;
   const auto is_overdue = [&] {
-    return limits.limit && std::chrono::steady_clock::now() - start >
-                               std::chrono::nanoseconds(*limits.limit * (noted().size() + 1));
+    if (!limits.limit) return false;
+    const auto now = std::chrono::steady_clock::now();
+    if (const size_t count = noted().size(); std::exchange(done, count) != count)
+      start_of_capsule = now;
+    return now - start_of_capsule > std::chrono::nanoseconds(*limits.limit);
   };
   Batch batch{.child = platform::RunChild(ReplayCommandLine(options, file, capsules),
                                           {.should_end = is_overdue, .output = limits.output})};
