@@ -90,7 +90,7 @@ std::vector<size_t> Capturer::Select(std::span<const std::string_view> symbols, 
   return selection_.Among(symbols, work, call);
 }
 
-OpenCapsule Capturer::Begin(WorkId work, const Kernel& kernel, const Stream& stream,
+OpenCapsule Capturer::Begin(WorkId work, const Kernel& kernel, Stream& stream,
                             std::string_view node) const {
   return {.ends_with = work,
           .symbol = kernel.symbol,
@@ -98,7 +98,8 @@ OpenCapsule Capturer::Begin(WorkId work, const Kernel& kernel, const Stream& str
           .patience = PatienceFor(kernel.code),
           .context = stream.context,
           .stream = stream.handle,
-          .stream_id = stream.id};
+          .stream_id = stream.id,
+          .stream_object = &stream};
 }
 
 CUevent Capturer::Mark(CUstream stream) const {
@@ -134,6 +135,7 @@ void Capturer::BeforeCall() {
   std::vector<std::string> paused;
   {
     const MutexLock lock(mutex_);
+    CloseWhereIdle();
     for (OpenCapsule& open : open_) {
       if (!open.has_stop_after || open.context->destroyed) continue;
       if (++open.later_calls > kLaterWaits) open.patience = {};
@@ -141,6 +143,26 @@ void Capturer::BeforeCall() {
     }
   }
   for (const std::string& path : paused) AwaitKernel(path);
+}
+
+void Capturer::AfterSync() {
+  const MutexLock lock(mutex_);
+  CloseWhereIdle();
+}
+
+void Capturer::CloseWhereIdle() {
+  open_.remove_if([&](OpenCapsule& open) {
+    mutex_.AssertHeld();
+    Stream& stream = *open.stream_object;
+    if (open.ends_with || open.context->destroyed || stream.id != open.stream_id ||
+        !Streams::CanQueryHere(stream))
+      return false;
+    const InContext inside(driver_, open.context->handle);
+    if (streams_.QueryHere(stream) != StreamState::kIdle) return false;
+    open.ends_with = WorkId{};
+    MarkEndOfIdleStream(open);
+    return EndHere(open);
+  });
 }
 
 void Capturer::Issuing(const WorkIssued& work) {
@@ -210,14 +232,15 @@ bool Capturer::NoteDependent(WorkId work, const LaunchToSave& launch) {
   bool any = false;
   for (OpenCapsule& open : open_) {
     if (open.ends_with != work || open.end != nullptr) continue;
-    open.may_need_next = MayNeedNext(launch.kernel, launch.action, allocations_);
+    // The kernel may be waiting for any launch of a chain of such launches.
+    open.may_need_next = true;
     open.patience = std::min(open.patience, PatienceFor(launch.kernel.code));
     any = true;
   }
   return any;
 }
 
-void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, const Stream& stream) {
+void Capturer::BeforeKernel(WorkId work, const LaunchToSave& launch, Stream& stream) {
   const bool follows_waiter = NoteDependent(work, launch);
   const std::string_view symbol = launch.kernel.symbol;
   if (Select({&symbol, 1}, work, launch.action, *stream.context).empty()) return;
@@ -259,7 +282,7 @@ void Capturer::GiveErrands(const GraphNode& node, const GraphContents& graph,
 }
 
 void Capturer::BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents& graph,
-                           const Stream& stream) {
+                           Stream& stream) {
   const KernelNodes kernels(graph);
   const std::vector<size_t> places =
       Select(kernels.symbols, work, {.kind = WorkKind::kGraph}, *stream.context);
@@ -301,11 +324,17 @@ void Capturer::AwaitGraph(CUcontext context, CUstream stream, Clock::duration pa
   }
 }
 
+void Capturer::MarkEndOfIdleStream(OpenCapsule& open) const {
+  open.end = Mark(open.stream);
+  AwaitResult([&] { return driver_.event_query(open.end); }, kPatienceForWaiter);
+}
+
 bool Capturer::EndHere(OpenCapsule& open) {
   const InContext inside(driver_, open.context->handle);
   if (open.end == nullptr) open.end = Mark(open.stream);
   if (open.Close(driver_)) return true;
   if (std::exchange(open.has_stop_after, true)) return false;
+  open.patience = std::min<Clock::duration>(open.patience, kPatienceForWaiter);
   const absl::Status status = AddStop(open, ErrandAfter(open));
   if (!status.ok()) open.Refuse(std::string(status.message()));
   return !status.ok();
@@ -333,11 +362,7 @@ void Capturer::AwaitKernel(const std::string& path) {
     open->ends_with.reset();
     return;
   }
-  if (open->end == nullptr) {
-    // The stream is idle, so this event comes at once.
-    open->end = Mark(stream);
-    AwaitResult([&] { return driver_.event_query(open->end); }, kPatienceForWaiter);
-  }
+  if (open->end == nullptr) MarkEndOfIdleStream(*open);
   if (EndHere(*open)) open_.erase(open);
 }
 
@@ -367,13 +392,11 @@ void Capturer::After(WorkId work, bool accepted) {
 void Capturer::End() {
   if (!mutex_.TryLockFor(kPatienceForWork)) return;
   const MutexLock lock(mutex_, std::adopt_lock);
+  CloseWhereIdle();
   for (OpenCapsule& open : open_) {
-    if (!open.ends_with) {
-      open.Refuse("it allows a dependent launch, and its stream got no further work to pause at");
-    } else if (open.in_graph || open.end == nullptr || !open.Close(driver_)) {
-      // A graph's events may still be those of its previous launch.
-      open.Refuse("the program ended before it did");
-    }
+    // A graph's events may still be those of its previous launch.
+    if (open.in_graph || open.end == nullptr || !open.Close(driver_))
+      open.Refuse("the program ended before it was seen to end");
   }
   open_.clear();
 }

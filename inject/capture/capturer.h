@@ -49,12 +49,13 @@ class Capturer {
   // On entry to any call that issues work, which may be what a kernel of an open capsule waits for.
   void Issuing(const WorkIssued& work) ABSL_LOCKS_EXCLUDED(mutex_);
   // On entry to a launch, once it is in the journal.
-  void BeforeKernel(WorkId work, const LaunchToSave& launch, const Stream& stream)
+  void BeforeKernel(WorkId work, const LaunchToSave& launch, Stream& stream)
       ABSL_LOCKS_EXCLUDED(mutex_);
-  void BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents& graph,
-                   const Stream& stream) ABSL_LOCKS_EXCLUDED(mutex_);
+  void BeforeGraph(WorkId work, CUgraphExec handle, const GraphContents& graph, Stream& stream)
+      ABSL_LOCKS_EXCLUDED(mutex_);
   // At the exit of any call that issues work.
   void After(WorkId work, bool accepted) ABSL_LOCKS_EXCLUDED(mutex_);
+  void AfterSync() ABSL_LOCKS_EXCLUDED(mutex_);
   // Before the process ends. It gives up the capsules whose kernels have not finished.
   void End() ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -73,7 +74,7 @@ class Capturer {
                              const Action& call, const Context& context)
       ABSL_LOCKS_EXCLUDED(mutex_);
   // `node` tells apart the capsules of one graph launch.
-  OpenCapsule Begin(WorkId work, const Kernel& kernel, const Stream& stream,
+  OpenCapsule Begin(WorkId work, const Kernel& kernel, Stream& stream,
                     std::string_view node = "") const;
   // Fails with DeadlineExceeded if the stream is still busy.
   absl::Status AwaitIdle(const Stream& stream, Clock::duration patience) const;
@@ -95,6 +96,10 @@ class Capturer {
   void AwaitGraph(CUcontext context, CUstream stream, Clock::duration patience) const;
   // Closes the capsule if its kernel ends in time, and leaves it to a stop otherwise.
   void AwaitKernel(const std::string& path) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Closes the capsules that were left open for a dependent launch, and have not needed one.
+  void CloseWhereIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // It also waits for that event, which comes at once.
+  void MarkEndOfIdleStream(OpenCapsule& open) const;
   // Marks the end, and saves the changes now or at a stop. True if the capsule is no longer open.
   bool EndHere(OpenCapsule& open) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   CUevent Mark(CUstream stream) const;

@@ -27,7 +27,8 @@ struct OpenCapsule {
   void Refuse(std::string_view why);
 
   // The work whose call marks its end. That is its own launch, or a dependent launch that its
-  // kernel may need. Unset while that one has not been made.
+  // kernel may need. Unset while that one has not been made, and zero if the kernel has ended
+  // without it.
   std::optional<WorkId> ends_with;
   std::string symbol;
   // Without an ending. No other has the same.
@@ -37,6 +38,8 @@ struct OpenCapsule {
   const Context* context = nullptr;
   CUstream stream = nullptr;
   StreamId stream_id{};
+  // It is another stream's once it has another id.
+  Stream* stream_object = nullptr;
   // Null until the memory has been saved.
   std::unique_ptr<Snapshot> snapshot;
   bool in_graph = false;

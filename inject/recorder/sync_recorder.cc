@@ -43,6 +43,7 @@ void SyncRecorder::End(CUresult result) {
                             .time = platform::WallClock(),
                             .error = static_cast<uint32_t>(result)});
   if (ncu_.inserter && succeeded) ncu_.inserter->Synced(sync.context, sync.stream);
+  if (ncu_.capturer) ncu_.capturer->AfterSync();
 }
 
 }  // namespace replaycheck::inject

@@ -61,10 +61,12 @@ bool StartsDependent() {
   Word(flag + kFlag) = static_cast<int>(kFlagIsSet);
   Launch("waits_for_dependent", NewStream(), {out, flag});
   Word(flag + kFlag) = 1;
-  return Finish(out);
+  const bool right = Finish(out);
+  Word(out) = 0;
+  return right;
 }
 
-// The waiter is released only after the next launch of its stream, which may start early.
+// The waiter is released only after the next two launches of its stream, which may start early.
 template <bool kStartsEarly>
 bool ReleasedAfterNextLaunch() {
   const uint64_t flag = DeviceWords();
@@ -78,6 +80,8 @@ bool ReleasedAfterNextLaunch() {
   CUlaunchAttribute early{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
   early.value.programmaticStreamSerializationAllowed = static_cast<int>(kStartsEarly);
   const CUlaunchConfig config{.gridDimX = 1, .hStream = stream, .attrs = &early, .numAttrs = 1};
+  cuLaunchKernelEx(&config, next, pointers.data(), nullptr);
+  arguments[0] += 4;
   cuLaunchKernelEx(&config, next, pointers.data(), nullptr);
   Word(flag + kFlag) = 1;
   return Finish(out);
@@ -306,7 +310,7 @@ Scenarios SavedLaunches() {
           {"copies_from_heap", CopiesFromHeap},
           {"result_is_overwritten", ResultIsOverwritten},
           {"behind_gate", BehindGate},
-          {"needs_dependent", StartsDependent<false>},
+          {"released_without_dependent", StartsDependent<false>},
           {"needs_no_dependent", StartsDependent<true>},
           {"dependent_follows", ReleasedAfterNextLaunch<true>},
           {"ordinary_launch_follows", ReleasedAfterNextLaunch<false>},

@@ -64,14 +64,16 @@ def test_stream_that_cannot_be_paused_runs_as_it_would(scenario):
     assert "could not be paused" in result.stderr
 
 
-def test_waiter_that_ends_without_its_dependent_launch_is_saved():
-    assert ": identical" in replay(*saved("needs_no_dependent")).stdout
+@pytest.mark.parametrize("scenario", ["needs_no_dependent", "released_without_dependent"])
+def test_waiter_that_ends_without_its_dependent_launch_is_saved(scenario):
+    assert ": identical" in replay(*saved(scenario)).stdout
 
 
 @pytest.mark.parametrize(
-    ("scenario", "given"), [("dependent_follows", "8 bytes"), ("ordinary_launch_follows", "4 bytes")]
+    ("scenario", "given"),
+    [("dependent_follows", "12 bytes"), ("ordinary_launch_follows", "4 bytes")],
 )
-def test_stream_pauses_behind_a_dependent_launch_and_before_any_other(scenario, given):
+def test_stream_pauses_behind_dependent_launches_and_before_any_other(scenario, given):
     result = replay(*saved(scenario))
     assert ": identical" in result.stdout
     assert f"{given} that others wrote are in place" in result.stdout
@@ -249,7 +251,6 @@ def test_only_the_rank_that_is_asked_for_saves(rank, count):
         ("relay_frees_memory", [], "its graph has a child graph, a conditional node, a sem"),
         ("relay_for_device", [], "its graph is made for the device to launch"),
         ("host_node_waits", [], "its graph has a host node that runs beside other nodes"),
-        ("needs_dependent", [], "its stream got no further work to pause at"),
         ("points_to_variable", [], "it has a pointer to the variable global_flag"),
         ("collective", ["-k", "regex:nccl"], "its cubin was not seen"),
         ("plain", ["-k", "nosuch"], "no launch was selected"),
