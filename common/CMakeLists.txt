@@ -18,7 +18,7 @@ if(MSVC)
 endif()
 
 replaycheck_folder(common/text
-  SOURCES console.cc escape.cc nearest.cc phrases.cc table.cc
+  SOURCES console.cc escape.cc json_writer.cc nearest.cc phrases.cc table.cc
   USES common/platform common/types
   LIBRARIES nlohmann_json::nlohmann_json)
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/platform/files.h"
 #include "common/text/json.h"
+#include "common/text/json_writer.h"
 #include "common/types/names.h"
 #include "common/verdict/answer.h"
 #include "common/verdict/fields.h"
@@ -29,7 +30,16 @@ class Writer {
   template <class T>
   using Reference = const T&;
 
-  void Required(const char* key, const auto& value) { object[key] = Encode(value); }
+  static std::string TextOf(const Verdict& verdict) {
+    Writer writer;
+    writer.Encode(verdict);
+    return std::move(writer.json_).Finish();
+  }
+
+  void Required(std::string_view key, const auto& value) {
+    json_.Key(key);
+    Encode(value);
+  }
   void Always(const char* key, const auto& value) { Required(key, value); }
   template <class T>
   void Optional(const char* key, const std::optional<T>& value) {
@@ -44,60 +54,78 @@ class Writer {
     }
   }
   void Modes(const char* key, const Outcomes& outcomes) {
-    for (const Mode mode : kModes) object[key][Name(mode)]["outcome"] = Name(outcomes[mode]);
+    Object(key, [&] {
+      for (const Mode mode : kModes)
+        Object(Name(mode), [&] { Required("outcome", outcomes[mode]); });
+    });
   }
-
-  static Json Encode(const Verdict& verdict) {
-    Writer writer;
-    writer.Required("schema_version", kSchemaVersion);
-    writer.Required("verdict", AnswerOf(verdict));
-    Fields(writer, verdict);
-    return std::move(writer.object);
-  }
-
-  Json object = Json::object();
 
  private:
-  static Json Encode(double seconds) { return std::round(seconds * 10) / 10; }
-  static Json Encode(std::chrono::nanoseconds time) {
-    return std::chrono::duration_cast<std::chrono::microseconds>(time).count();
+  void Object(const auto& write_fields) {
+    json_.BeginObject();
+    write_fields();
+    json_.EndObject();
+  }
+  void Object(std::string_view key, const auto& write_fields) {
+    json_.Key(key);
+    Object(write_fields);
   }
 
-  static Json Encode(const Outcomes& outcomes) {
-    Json json;
-    for (const Mode mode : kModes) json[Name(mode)] = Name(outcomes[mode]);
-    return json;
+  void Encode(const Verdict& verdict) {
+    Object([&] {
+      Required("schema_version", kSchemaVersion);
+      Required("verdict", AnswerOf(verdict));
+      Fields(*this, verdict);
+    });
   }
 
-  static Json Encode(const Closures& closures) {
-    Json json = {{"total", closures.Total()},
-                 {"proved", Json::object()},
-                 {"assumed", Json::object()},
-                 {"findings", closures[Closure::kFinding]},
-                 {"open", closures[Closure::kOpen]}};
-    for (const Closure closure : ValuesOf<Closure>()) {
-      if (closures[closure] != 0 && (IsProof(closure) || IsAssumption(closure)))
-        json[IsProof(closure) ? "proved" : "assumed"][Name(closure)] = closures[closure];
-    }
-    return json;
+  void Encode(bool value) { json_.Bool(value); }
+  void Encode(double seconds) { json_.Double(std::round(seconds * 10) / 10); }
+  void Encode(const std::string& value) { json_.String(value); }
+  void Encode(std::chrono::nanoseconds time) {
+    json_.Integer(std::chrono::duration_cast<std::chrono::microseconds>(time).count());
+  }
+
+  void Encode(const Outcomes& outcomes) {
+    Object([&] {
+      for (const Mode mode : kModes) Required(Name(mode), outcomes[mode]);
+    });
+  }
+
+  void Encode(const Closures& closures) {
+    const auto write_counts = [&](const auto& wanted) {
+      for (const Closure closure : ValuesOf<Closure>()) {
+        if (closures[closure] != 0 && wanted(closure)) Required(Name(closure), closures[closure]);
+      }
+    };
+    Object([&] {
+      Required("total", closures.Total());
+      Object("proved", [&] { write_counts(IsProof); });
+      Object("assumed", [&] { write_counts(IsAssumption); });
+      Required("findings", closures[Closure::kFinding]);
+      Required("open", closures[Closure::kOpen]);
+    });
   }
 
   template <class T>
-  static Json Encode(const T& value) {
+  void Encode(const T& value) {
     if constexpr (std::is_enum_v<T>) {
-      return Name(value);
-    } else if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string>) {
-      return value;
+      json_.String(Name(value));
+    } else if constexpr (std::is_unsigned_v<T>) {
+      json_.Unsigned(value);
     } else if constexpr (List<T>) {
-      Json list = Json::array();
-      for (const auto& item : value) list.push_back(Encode(item));
-      return list;
+      json_.BeginList();
+      for (const auto& item : value) {
+        json_.Item();
+        Encode(item);
+      }
+      json_.EndList();
     } else {
-      Writer part;
-      Fields(part, value);
-      return std::move(part.object);
+      Object([&] { Fields(*this, value); });
     }
   }
+
+  text::JsonWriter json_;
 };
 
 class BadField : public std::runtime_error {
@@ -221,7 +249,7 @@ class Reader {
 
 }  // namespace
 
-std::string ToJson(const Verdict& verdict) { return text::Dump(Writer::Encode(verdict)); }
+std::string ToJson(const Verdict& verdict) { return Writer::TextOf(verdict); }
 
 absl::StatusOr<Verdict> FromJson(std::string_view json) try {
   const Json parsed = Json::parse(json);
