@@ -10,15 +10,18 @@
 namespace replaycheck::journal {
 namespace {
 
-// Decodes into `event`, and reuses its buffers if it holds the same type already.
+// Decodes into `event`, and reuses its buffers if it holds the same type already. With all calls
+// inlined, `bytes` stays in registers.
+template <size_t kType>
+[[gnu::flatten]] bool DecodeAs(std::string_view bytes, Event& event) {
+  return Decode(bytes, event.index() == kType ? std::get<kType>(event) : event.emplace<kType>());
+}
+
 template <size_t... kTypes>
 bool DecodeEvent(size_t type, std::string_view payload, Event& event,
                  std::index_sequence<kTypes...> /*types*/) {
   using Decoder = bool (*)(std::string_view, Event&);
-  static constexpr std::array<Decoder, sizeof...(kTypes)> kDecoders = {[](std::string_view bytes,
-                                                                          Event& into) {
-    return Decode(bytes, into.index() == kTypes ? std::get<kTypes>(into) : into.emplace<kTypes>());
-  }...};
+  static constexpr std::array<Decoder, sizeof...(kTypes)> kDecoders = {DecodeAs<kTypes>...};
   return type < kDecoders.size() && kDecoders[type](payload, event);
 }
 
