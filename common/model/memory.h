@@ -1,6 +1,8 @@
 // The program's live allocations by address, and the device memory that it freed last.
 #pragma once
 
+#include <array>
+
 #include "absl/container/btree_map.h"
 #include "common/code/risks.h"
 #include "common/types/events.h"
@@ -13,6 +15,7 @@ class Memory {
   // A new allocation replaces any that it overlaps. Those were freed by a call that leaves no
   // event, such as a reset of the context.
   void On(const Allocated& event) {
+    last_found_ = {};
     Clear(freed_, event, [](const Allocated& /*replaced*/) {});
     Clear(allocations_, event, [&](const Allocated& replaced) { Count(replaced, -1); });
     Count(event, 1);
@@ -20,6 +23,7 @@ class Memory {
   }
 
   void On(const Freed& event) {
+    last_found_ = {};
     const auto removed = allocations_.extract(event.address);
     if (!removed) return;
     Count(removed.mapped(), -1);
@@ -31,7 +35,12 @@ class Memory {
     freed_[event.address] = removed.mapped();
   }
 
-  const Allocated* Find(Address address) const { return FindIn(allocations_, address); }
+  const Allocated* Find(Address address) const {
+    const Allocated*& last = last_found_[(address >> kRegionBits) % last_found_.size()];
+    if (last == nullptr || address - last->address >= last->size)
+      last = FindIn(allocations_, address);
+    return last;
+  }
   // Finds only what was freed recently.
   const Allocated* FindFreed(Address address) const { return FindIn(freed_, address); }
   void ForgetFreed() { freed_.clear(); }
@@ -78,6 +87,8 @@ class Memory {
   using Map = absl::btree_map<Address, Allocated>;
   // Bounds memory. The list then starts afresh, so a use after free may go unreported.
   static constexpr size_t kMaxFreed = 1024;
+  // The driver maps device memory in regions of 2 MiB, and a caching allocator takes whole ones.
+  static constexpr unsigned kRegionBits = 21;
 
   void Count(const Allocated& allocation, int sign) {
     const bool imported = allocation.kind == MemoryKind::kIpc;
@@ -105,6 +116,9 @@ class Memory {
   }
 
   Map allocations_;
+  // Most launches use memory that was used before, so Find first tries its last result for the
+  // address's region. These point into `allocations_`, and any change there empties them.
+  mutable std::array<const Allocated*, 256> last_found_{};
   Map freed_;
   uint64_t device_bytes_ = 0;
   int64_t pinned_ = 0;
