@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "absl/container/flat_hash_set.h"
 #include "common/model/access_index.h"
 #include "common/model/accesses.h"
 
@@ -27,28 +28,26 @@ void Graph::Set(const GraphNodeSeen& event, bool waits, WaitLimit limit) {
     return;
   }
   // Copy on write: launches that were made already keep the nodes that they had.
-  if (nodes_.use_count() > 1) nodes_ = std::make_shared<std::vector<Work>>(*nodes_);
-  if (event.index == links_.size()) {
-    links_.emplace_back();
-    nodes_->emplace_back();
-  }
+  if (nodes_.use_count() > 1) nodes_ = std::make_shared<SharedList<Work>>(*nodes_);
+  if (event.index == links_.size()) links_.emplace_back();
   const Action& action = event.action;
   links_[event.index] = {
       .trace_id = event.trace_id, .after = event.after, .after_start_only = event.after_start_only};
-  (*nodes_)[event.index] = {.kind = action.kind,
+  nodes_->Set(event.index, {.kind = action.kind,
                             .kernel = action.kernel,
                             .flags = action.flags,
                             .accesses = {action.accesses.begin(), action.accesses.end()},
                             .waits = waits,
                             .limit = limit,
                             .site = event.site,
-                            .in_graph = true};
+                            .in_graph = true});
 }
 
 const Graph::Summary& Graph::Summarise(const Memory& memory) {
   if (summary_) return *summary_;
   Summary& summary = summary_.emplace(Summary{.gap = seen_.gap});
-  std::set<std::tuple<Address, uint64_t, AccessFlags>> distinct;
+  absl::flat_hash_set<std::tuple<Address, uint64_t, AccessFlags>> distinct;
+  distinct.reserve(links_.size());
   std::vector<MemoryAccess> accesses;
   std::vector<uint32_t> waiters;
   bool chain = true;
@@ -161,11 +160,12 @@ void Graph::FindLaterWriter(uint32_t waiter, const NodeOrder& order, const Memor
           .first = waiter, .second = later, .first_access = match.poll, .aliasing = match.aliasing};
   }
   if (best.aliasing == Aliasing::kNone) return;
-  best.written_before =
-      std::any_of(nodes_->begin(), nodes_->begin() + waiter, [&](const Work& earlier) {
-        return earlier.kind != WorkKind::kMemset &&
-               MatchPolls((*nodes_)[waiter], earlier, memory).aliasing >= Aliasing::kNear;
-      });
+  for (uint32_t index = 0; index < waiter && !best.written_before; ++index) {
+    const Work& earlier = (*nodes_)[index];
+    best.written_before =
+        earlier.kind != WorkKind::kMemset &&
+        MatchPolls((*nodes_)[waiter], earlier, memory).aliasing >= Aliasing::kNear;
+  }
   summary.waits_for_siblings.push_back(best);
 }
 

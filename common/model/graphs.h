@@ -56,7 +56,7 @@ class Graph {
 
   bool summarised() const { return summary_.has_value(); }
   const GraphSeen& seen() const { return seen_; }
-  std::shared_ptr<const std::vector<Work>> nodes() const { return nodes_; }
+  std::shared_ptr<const SharedList<Work>> nodes() const { return nodes_; }
   uint32_t TraceId(uint32_t node) const { return links_[node].trace_id; }
 
  private:
@@ -75,7 +75,7 @@ class Graph {
                        Summary& summary) const;
 
   GraphSeen seen_;
-  std::shared_ptr<std::vector<Work>> nodes_ = std::make_shared<std::vector<Work>>();
+  std::shared_ptr<SharedList<Work>> nodes_ = std::make_shared<SharedList<Work>>();
   std::vector<Links> links_;
   std::optional<Summary> summary_;
 };

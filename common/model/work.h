@@ -14,6 +14,7 @@
 #include "common/model/memory.h"
 #include "common/model/nvtx.h"
 #include "common/model/order.h"
+#include "common/model/shared_list.h"
 #include "common/types/events.h"
 #include "common/types/party.h"
 
@@ -107,7 +108,7 @@ struct Work {
 
   bool in_graph = false;
   // For a graph launch: the graph's nodes. It is null for all other work.
-  std::shared_ptr<const std::vector<Work>> nodes;
+  std::shared_ptr<const SharedList<Work>> nodes;
   // It is the first launch since those nodes were made or changed.
   bool has_new_nodes = false;
   // The distinct accesses of all those nodes.
@@ -183,7 +184,7 @@ void ForEachPart(const Work& work, Visit visit) {
     visit(work);
     return;
   }
-  for (const Work& node : *work.nodes) visit(node);
+  for (size_t index = 0; index < work.nodes->size(); ++index) visit((*work.nodes)[index]);
 }
 
 }  // namespace replaycheck::model
