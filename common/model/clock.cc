@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <variant>
 
 namespace replaycheck::model {
@@ -30,8 +31,10 @@ struct ClockNode {
 
 namespace {
 
-ClockNodePtr UnlessComplete(const ClockNodePtr& node) {
-  return node && node->complete ? nullptr : node;
+constinit const ClockNodePtr kNoNode;
+
+const ClockNodePtr& UnlessComplete(const ClockNodePtr& node) {
+  return node && node->complete ? kNoNode : node;
 }
 
 bool KnownToCover(const ClockNode& node, const ClockNodePtr& other) {
@@ -55,16 +58,15 @@ MergedSlots MergeIndices(const Indices& first, const Indices& second) {
 
 // `second` is at the level of `first`, or below it.
 MergedSlots MergeChildren(const ClockNode& first, const ClockNodePtr& second) {
-  const ClockNodePtr none;
   const bool same_level = first.level == second->level;
   MergedSlots merged{.slots = Children(), .as_second = same_level};
   for (uint32_t slot = 0; slot < kSlots; ++slot) {
-    const ClockNodePtr own = UnlessComplete(std::get<Children>(first.slots)[slot]);
-    const ClockNodePtr& if_lower = slot == 0 ? second : none;
-    const ClockNodePtr theirs =
+    const ClockNodePtr& own = UnlessComplete(std::get<Children>(first.slots)[slot]);
+    const ClockNodePtr& if_lower = slot == 0 ? second : kNoNode;
+    const ClockNodePtr& theirs =
         UnlessComplete(same_level ? std::get<Children>(second->slots)[slot] : if_lower);
     ClockNodePtr& child = std::get<Children>(merged.slots)[slot];
-    child = Merged(own, theirs);
+    child = !theirs || theirs == own ? own : Merged(own, theirs);
     merged.as_first = merged.as_first && child == own;
     merged.as_second = merged.as_second && child == theirs;
   }
@@ -109,11 +111,9 @@ bool AllCompleteUnder(const ClockNodePtr& node, uint32_t first_id,
   return true;
 }
 
-}  // namespace
-
-bool Clock::Includes(StreamPosition position) const {
+bool TreeIncludes(const ClockNodePtr& root, StreamPosition position) {
   uint32_t rest = Number(position.stream);
-  for (const ClockNode* node = root_.get(); node != nullptr;) {
+  for (const ClockNode* node = root.get(); node != nullptr;) {
     const uint32_t shift = node->level * kDigitBits;
     const uint32_t slot = rest >> shift;
     if (slot >= kSlots) return false;
@@ -124,26 +124,67 @@ bool Clock::Includes(StreamPosition position) const {
   return false;
 }
 
-void Clock::Merge(StreamPosition position) {
-  if (Includes(position)) return;
-  uint32_t digits = Number(position.stream);
-  Indices indices{};
-  indices[digits % kSlots] = position.index;
-  ClockNodePtr path = std::make_shared<const ClockNode>(ClockNode{.slots = indices});
-  for (uint32_t level = 1; (digits /= kSlots) != 0; ++level) {
-    if (digits % kSlots == 0) continue;
-    Children children;
-    children[digits % kSlots] = std::move(path);
-    path =
-        std::make_shared<const ClockNode>(ClockNode{.level = level, .slots = std::move(children)});
+// The positions are sorted by stream, and there is at least one. `first_id` is that of the stream
+// in the first slot of the tree.
+ClockNodePtr TreeOf(std::span<const StreamPosition> positions, uint32_t first_id) {
+  uint32_t level = 0;
+  const auto slot_of = [&](StreamPosition position) {
+    return (Number(position.stream) - first_id) >> (level * kDigitBits);
+  };
+  while (slot_of(positions.back()) >= kSlots) ++level;
+  const auto node = std::make_shared<ClockNode>();
+  node->level = level;
+  if (level == 0) {
+    for (const StreamPosition position : positions)
+      std::get<Indices>(node->slots)[slot_of(position)] = position.index;
+    return node;
   }
-  root_ = Merged(root_, path);
+  Children& children = node->slots.emplace<Children>();
+  while (!positions.empty()) {
+    const uint32_t slot = slot_of(positions.front());
+    const size_t count = std::ranges::count(positions, slot, slot_of);
+    children[slot] = TreeOf(positions.first(count), first_id + (slot << (level * kDigitBits)));
+    positions = positions.subspan(count);
+  }
+  return node;
 }
 
-void Clock::Merge(const Clock& other) { root_ = Merged(root_, other.root_); }
+}  // namespace
+
+bool Clock::Includes(StreamPosition position) const {
+  for (const StreamPosition own : recent()) {
+    if (own.stream == position.stream && own.index >= position.index) return true;
+  }
+  return TreeIncludes(root_, position);
+}
+
+void Clock::Merge(StreamPosition position) {
+  for (StreamPosition& own : std::span(recent_).first(recent_count_)) {
+    if (own.stream != position.stream) continue;
+    own.index = std::max(own.index, position.index);
+    return;
+  }
+  if (TreeIncludes(root_, position)) return;
+  if (recent_count_ == kMostRecent) {
+    std::ranges::sort(recent_, {}, &StreamPosition::stream);
+    root_ = Merged(root_, TreeOf(recent_, 0));
+    recent_count_ = 0;
+  }
+  recent_[recent_count_++] = position;
+}
+
+void Clock::Merge(const Clock& other) {
+  if (other.root_ && other.root_ != root_) {
+    root_ = Merged(root_, other.root_);
+    const auto now_in_tree = [&](StreamPosition own) { return TreeIncludes(other.root_, own); };
+    recent_count_ -=
+        std::ranges::remove_if(std::span(recent_).first(recent_count_), now_in_tree).size();
+  }
+  for (const StreamPosition position : other.recent()) Merge(position);
+}
 
 bool Clock::AllComplete(absl::FunctionRef<bool(StreamPosition)> is_complete) const {
-  return AllCompleteUnder(root_, 0, is_complete);
+  return std::ranges::all_of(recent(), is_complete) && AllCompleteUnder(root_, 0, is_complete);
 }
 
 }  // namespace replaycheck::model
