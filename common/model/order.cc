@@ -19,22 +19,22 @@ void Order::On(const StreamSeen& event) {
 }
 
 void Order::On(const StreamRetired& event) {
-  const auto found = streams_.find(event.id);
-  if (found == streams_.end()) return;
-  found->second.retired = true;
-  if (found->second.complete == found->second.issued) streams_.erase(found);
+  Stream* stream = streams_.Find(event.id);
+  if (stream == nullptr) return;
+  stream->retired = true;
+  if (stream->complete == stream->issued) streams_.Erase(event.id);
 }
 
 bool Order::Complete(StreamPosition position) const {
-  const auto found = streams_.find(position.stream);
-  return found == streams_.end() || position.index <= found->second.complete;
+  const Stream* stream = streams_.Find(position.stream);
+  return stream == nullptr || position.index <= stream->complete;
 }
 
 bool Order::Precedes(StreamPosition earlier, StreamId stream) const {
-  const auto found = streams_.find(stream);
-  if (found == streams_.end()) return false;
-  if (earlier.stream == stream) return earlier.index < found->second.issued;
-  return Complete(earlier) || found->second.after.Includes(earlier);
+  const Stream* later = streams_.Find(stream);
+  if (later == nullptr) return false;
+  if (earlier.stream == stream) return earlier.index < later->issued;
+  return later->after.Includes(earlier) || Complete(earlier);
 }
 
 void Order::Merge(StreamPosition position, Clock& into) const {
@@ -42,10 +42,10 @@ void Order::Merge(StreamPosition position, Clock& into) const {
 }
 
 void Order::MergeStream(StreamId id, Clock& into) const {
-  const auto found = streams_.find(id);
-  if (found == streams_.end()) return;
-  into.Merge(found->second.after);
-  Merge(StreamPosition{.stream = id, .index = found->second.issued}, into);
+  const Stream* stream = streams_.Find(id);
+  if (stream == nullptr) return;
+  into.Merge(stream->after);
+  if (stream->issued > stream->complete) into.Merge({.stream = id, .index = stream->issued});
 }
 
 void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
@@ -107,38 +107,54 @@ void Order::On(const EventAwaited& event) {
   }
 }
 
+void Order::AddStream(StreamId id, Sync& sync) const {
+  const Stream* stream = streams_.Find(id);
+  if (stream == nullptr) return;
+  sync.last_entries.push_back({.stream = id, .index = stream->issued});
+  if (!stream->after.empty()) sync.clocks.push_back(stream->after);
+}
+
 void Order::On(const SyncBegan& event) {
-  Clock& clock = syncs_[event.thread];
-  clock = {};
+  Sync& sync = syncs_[event.thread];
+  sync = {};
   if (event.event != EventId{}) {
     if (const auto found = events_.find(event.event); found != events_.end())
-      clock = found->second.clock;
+      sync.clocks.push_back(found->second.clock);
   } else if (event.stream == StreamId{}) {
-    for (const StreamId id : contexts_[event.context].busy) MergeStream(id, clock);
+    const auto& busy = contexts_[event.context].busy;
+    sync.clocks.reserve(busy.size());
+    for (const StreamId id : busy) AddStream(id, sync);
   } else {
-    MergeStream(event.stream, clock);
+    AddStream(event.stream, sync);
     const Stream& stream = streams_[event.stream];
     if (stream.kind != StreamKind::kLegacy) return;
-    for (const StreamId id : contexts_[stream.context].blocking) MergeStream(id, clock);
+    for (const StreamId id : contexts_[stream.context].blocking) AddStream(id, sync);
   }
+}
+
+void Order::MarkComplete(StreamPosition position) {
+  Stream* stream = streams_.Find(position.stream);
+  if (stream == nullptr || stream->complete >= position.index) return;
+  ++completions_;
+  stream->complete = position.index;
+  if (stream->complete != stream->issued) return;
+  stream->after = {};
+  Context& context = contexts_[stream->context];
+  context.busy.erase(position.stream);
+  context.blocking.erase(position.stream);
+  if (stream->retired) streams_.Erase(position.stream);
 }
 
 void Order::On(const SyncEnded& event) {
   const auto sync = syncs_.extract(event.thread);
   if (!sync || event.error != 0) return;
-  sync.mapped().AllComplete([&](StreamPosition position) {
-    const auto found = streams_.find(position.stream);
-    if (found == streams_.end()) return true;
-    Stream& stream = found->second;
-    stream.complete = std::max(stream.complete, position.index);
-    if (stream.complete == stream.issued) {
-      stream.after = {};
-      contexts_[stream.context].busy.erase(position.stream);
-      contexts_[stream.context].blocking.erase(position.stream);
-      if (stream.retired) streams_.erase(found);
-    }
-    return true;
-  });
+  for (const StreamPosition position : sync.mapped().last_entries) MarkComplete(position);
+  for (const Clock& clock : sync.mapped().clocks) {
+    clock.AllComplete([&](StreamPosition position) {
+      MarkComplete(position);
+      return true;
+    });
+  }
 }
 
 }  // namespace replaycheck::model

@@ -16,13 +16,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <utility>
 #include <vector>
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/node_hash_map.h"
 #include "common/model/clock.h"
+#include "common/model/id_map.h"
 #include "common/types/events.h"
 #include "common/types/party.h"
 
@@ -59,18 +60,21 @@ class Order {
                                [](const auto& entry) { return entry.second.busy.empty(); });
   }
 
+  // It grows whenever work becomes complete.
+  uint64_t completions() const { return completions_; }
+
   // A retired stream is forgotten once all its work is complete. The next two then know nothing of
   // it, so work keeps its own copy of their answers.
-  bool Knows(StreamId id) const { return streams_.contains(id); }
+  bool Knows(StreamId id) const { return streams_.Find(id) != nullptr; }
 
   ContextId ContextOf(StreamId id) const {
-    const auto found = streams_.find(id);
-    return found == streams_.end() ? ContextId{} : found->second.context;
+    const Stream* stream = streams_.Find(id);
+    return stream == nullptr ? ContextId{} : stream->context;
   }
 
   bool PerThread(StreamId id) const {
-    const auto found = streams_.find(id);
-    return found != streams_.end() && found->second.kind == StreamKind::kPerThread;
+    const Stream* stream = streams_.Find(id);
+    return stream != nullptr && stream->kind == StreamKind::kPerThread;
   }
 
   // How often one stream was made to wait for another.
@@ -107,6 +111,16 @@ class Order {
     Clock clock;
   };
 
+  // What will be complete when a synchronising call returns. The clocks are not merged, as a whole
+  // context can have thousands, and each is only read once.
+  struct Sync {
+    std::vector<StreamPosition> last_entries;
+    std::vector<Clock> clocks;
+  };
+
+  // Adds all that the stream has issued so far, and all that happens before that.
+  void AddStream(StreamId id, Sync& sync) const;
+  void MarkComplete(StreamPosition position);
   void Merge(StreamPosition position, Clock& into) const;
   // Adds all that the stream has issued so far, and all that happens before that.
   void MergeStream(StreamId id, Clock& into) const;
@@ -115,12 +129,13 @@ class Order {
   void FollowDefaultStream(StreamId id, Stream& stream, Context& context);
   void Count(DependencyKind kind, StreamId from, StreamId to);
 
-  absl::node_hash_map<StreamId, Stream> streams_;
-  absl::node_hash_map<ContextId, Context> contexts_;
+  IdMap<StreamId, Stream> streams_;
+  std::map<ContextId, Context> contexts_;
   absl::flat_hash_map<EventId, Recorded> events_;
   // For each thread that is inside a synchronising call: what will be complete when the call
   // returns.
-  absl::flat_hash_map<ThreadId, Clock> syncs_;
+  absl::flat_hash_map<ThreadId, Sync> syncs_;
+  uint64_t completions_ = 0;
   absl::flat_hash_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t> edges_;
 };
 

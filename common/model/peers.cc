@@ -27,11 +27,11 @@ void Peers::On(const KernelSeen& event) {
 
 bool Peers::OnOtherGpu(const Allocated& allocation, StreamId stream) const {
   const auto owner = context_devices_.find(allocation.context);
-  const auto user = stream_devices_.find(stream);
+  const uint32_t* user = stream_devices_.Find(stream);
   const bool on_one_gpu =
       allocation.kind == MemoryKind::kDevice || allocation.kind == MemoryKind::kGlobal;
-  const bool devices_known = owner != context_devices_.end() && user != stream_devices_.end();
-  return on_one_gpu && devices_known && owner->second != user->second;
+  const bool devices_known = owner != context_devices_.end() && user != nullptr;
+  return on_one_gpu && devices_known && owner->second != *user;
 }
 
 void Peers::Add(const Work& work) {

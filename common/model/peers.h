@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/model/id_map.h"
 #include "common/model/memory.h"
 #include "common/model/work.h"
 
@@ -42,7 +43,7 @@ class Peers {
 
   void On(const ContextSeen& event);
   void On(const StreamSeen& event) { stream_devices_[event.id] = context_devices_[event.context]; }
-  void On(const StreamRetired& event) { stream_devices_.erase(event.id); }
+  void On(const StreamRetired& event) { stream_devices_.Erase(event.id); }
   void On(const KernelSeen& event);
   void On(const Allocated& event) { shares_ = shares_ || event.Shared(); }
   void On(const JobSeen& event) { in_job_ = event.size > 1; }
@@ -98,7 +99,7 @@ class Peers {
   uint64_t signals_ = 0;
   std::set<uint32_t> devices_;
   absl::flat_hash_map<ContextId, uint32_t> context_devices_;
-  absl::flat_hash_map<StreamId, uint32_t> stream_devices_;
+  IdMap<StreamId, uint32_t> stream_devices_;
   // For each collective, whether it is launched only where there are several ranks.
   absl::flat_hash_map<KernelId, bool> collectives_;
   std::map<Key, PeerWait> waits_;

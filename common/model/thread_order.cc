@@ -38,8 +38,8 @@ void ThreadOrder::Follow(Thread& thread, Horizon horizon) {
 void ThreadOrder::SweepStreams(Thread& thread) {
   absl::flat_hash_set<StreamId> wrote;
   for (const auto& [address, write] : writes_) wrote.insert(write.work->position.stream);
-  absl::erase_if(thread.after_stream_up_to, [&](const auto& entry) {
-    return !order_.Knows(entry.first) && !wrote.contains(entry.first);
+  thread.after_stream_up_to.EraseIf([&](StreamId stream, WorkId /*newest*/) {
+    return !order_.Knows(stream) && !wrote.contains(stream);
   });
   thread.streams_kept_by_sweep = thread.after_stream_up_to.size();
 }
@@ -98,12 +98,11 @@ void ThreadOrder::Add(const WorkPtr& work) {
 WorkPtr ThreadOrder::UnorderedWriter(const Work& waiter, const std::vector<WorkPtr>& unfinished) {
   const Thread& thread = ThreadOf(waiter.thread);
   const auto ordered = [&](const Work& writer) {
-    const auto seen = thread.after_stream_up_to.find(writer.position.stream);
+    const WorkId* seen = thread.after_stream_up_to.Find(writer.position.stream);
     const bool same_thread_or_stream =
         writer.thread == waiter.thread || writer.position.stream == waiter.position.stream;
     const bool thread_follows_it =
-        writer.id <= thread.after_all_up_to ||
-        (seen != thread.after_stream_up_to.end() && writer.id <= seen->second);
+        writer.id <= thread.after_all_up_to || (seen != nullptr && writer.id <= *seen);
     // Precedes is true of all complete work, even if it was another thread that waited for it.
     const bool stream_follows_it = !order_.Complete(writer.position) &&
                                    order_.Precedes(writer.position, waiter.position.stream);

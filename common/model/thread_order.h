@@ -14,6 +14,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "common/model/id_map.h"
 #include "common/model/work.h"
 
 namespace replaycheck::model {
@@ -47,7 +48,7 @@ class ThreadOrder {
 
   struct Thread {
     WorkId after_all_up_to{};
-    absl::flat_hash_map<StreamId, WorkId> after_stream_up_to;
+    IdMap<StreamId, WorkId> after_stream_up_to;
     size_t streams_kept_by_sweep = 0;
     // What its latest synchronising call waits for, and the newest work when that call began.
     std::optional<Horizon> syncing;
