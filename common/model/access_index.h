@@ -25,7 +25,9 @@ class AccessIndex {
     if (first_streams_.size() <= kLastingStreams) first_streams_.insert(stream);
     Band& band = BandOf(access);
     band.longest = std::max(band.longest, access.Reach());
-    return band.users[{access.address, access.size, access.uses, stream}];
+    // New buffers often lie above all others, and the hint then saves the search.
+    const Key key(access.address, access.size, access.uses, stream);
+    return band.users.try_emplace(band.users.end(), key)->second;
   }
 
   // Calls `visit` with each user and access that overlaps `access`, and that `matters` accepts. An
@@ -34,6 +36,7 @@ class AccessIndex {
     for (const Band& band : bands_) {
       if (band.users.empty()) continue;
       const Address lowest = access.address - std::min(access.address, band.longest - 1);
+      if (lowest > std::get<0>(band.users.rbegin()->first)) continue;
       auto at = band.users.lower_bound({lowest, 0, 0, StreamId{}});
       while (at != band.users.end()) {
         const auto& [address, size, uses, stream] = at->first;
@@ -63,6 +66,12 @@ class AccessIndex {
       } else {
         break;
       }
+    }
+  }
+
+  void ForEachUser(const auto& visit) const {
+    for (const Band& band : bands_) {
+      for (const auto& [key, user] : band.users) visit(user);
     }
   }
 

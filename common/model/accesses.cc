@@ -1,6 +1,7 @@
 #include "common/model/accesses.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace replaycheck::model {
 namespace {
@@ -84,7 +85,8 @@ void Accesses::Append(const WorkPtr& work) {
   if (work->has_new_nodes) nodes_in_chain_ += work->nodes->size();
   const bool too_many_nodes = nodes_in_chain_ > kMostNodesInChain;
   if (too_many_nodes) nodes_in_chain_ = 0;
-  while (!chain_.empty() && order_.Complete(chain_.front()->position)) chain_.pop_front();
+  // One at a time, so that the next work gets its memory straight from the allocator's cache.
+  if (!chain_.empty() && order_.Complete(chain_.front()->position)) chain_.pop_front();
   for (; chain_.size() >= (too_many_nodes ? 1 : kLongestChain); chain_.pop_front()) {
     if (!order_.Complete(chain_.front()->position)) Index(chain_.front());
   }
@@ -115,13 +117,12 @@ void Accesses::Index(const WorkPtr& work) {
 }
 
 void Accesses::Sweep() {
-  std::vector<WorkId> kept;
-  index_.EraseIf([&](const WorkPtr& work) {
-    if (order_.Complete(work->position)) return true;
-    kept.push_back(work->id);
-    return false;
-  });
-  if (kept.size() > kMaxIndexed) {
+  // Work is not complete when it is indexed, so there is none to find without a sync.
+  if (std::exchange(completions_at_sweep_, order_.completions()) != order_.completions())
+    index_.EraseIf([&](const WorkPtr& work) { return order_.Complete(work->position); });
+  if (index_.size() > kMaxIndexed) {
+    std::vector<WorkId> kept;
+    index_.ForEachUser([&](const WorkPtr& work) { kept.push_back(work->id); });
     const auto middle = kept.begin() + (kept.size() / 2);
     std::ranges::nth_element(kept, middle);
     index_.EraseIf([&](const WorkPtr& work) {

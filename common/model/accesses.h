@@ -77,6 +77,7 @@ class Accesses {
   size_t added_since_sweep_ = 0;
   size_t compared_since_sweep_ = 0;
   size_t kept_by_sweep_ = 0;
+  uint64_t completions_at_sweep_ = 0;
   EvictedWork evicted_{order_};
 };
 
