@@ -43,6 +43,7 @@ class Memory {
   }
   // Finds only what was freed recently.
   const Allocated* FindFreed(Address address) const { return FindIn(freed_, address); }
+  bool AnyFreed() const { return !freed_.empty(); }
   void ForgetFreed() { freed_.clear(); }
   uint64_t device_bytes() const { return device_bytes_; }
 

@@ -50,9 +50,10 @@ void Model::On(const StreamRetired& event) {
 void Model::On(const ThreadRetired& event) {
   thread_order_.On(event);
   nvtx_.On(event);
-  if (const auto latest = latest_.extract(event.id)) {
-    latest_of_others_.erase(latest.mapped()->id);
-    if (newest_ == latest.mapped()) newest_ = nullptr;
+  if (const WorkPtr* latest = latest_.Find(event.id)) {
+    latest_of_others_.erase((*latest)->id);
+    if (newest_ == *latest) newest_ = nullptr;
+    latest_.Erase(event.id);
   }
 }
 
@@ -82,6 +83,7 @@ void Model::On(const Freed& event) {
 }
 
 void Model::NoteUseAfterFree(const Work& work) {
+  if (!memory_.AnyFreed()) return;
   for (const MemoryAccess& access : work.accesses) {
     const Allocated* freed = access.Has(kGuessed) ? nullptr : memory_.FindFreed(access.address);
     if (freed == nullptr) continue;
@@ -136,29 +138,36 @@ bool Model::NeedsTimes(const Work& work) const {
   return work.waits || work.nodes || uses_memory || !gates_.empty();
 }
 
-void Model::On(const WorkIssued& event) {
+// A Work is large, so it is filled in where it will stay.
+WorkPtr Model::NewWork(const WorkIssued& event) {
   const Action& action = event.action;
-  if (head_ == WorkId{} && !IsMarker(action.kind)) head_ = event.id;
-  const auto work =
-      std::make_shared<Work>(Work{.id = event.id,
-                                  .call = event.call,
-                                  .kind = action.kind,
-                                  .kernel = action.kernel,
-                                  .flags = action.flags,
-                                  .accesses = {action.accesses.begin(), action.accesses.end()},
-                                  .waits = CanWait(action),
-                                  .thread = event.thread,
-                                  .site = event.site,
-                                  .head = head_,
-                                  .called = event.time,
-                                  .issued = event.time,
-                                  .nvtx = nvtx_.Call(event.thread, event.time),
-                                  .beside_pinned_memory = memory_.AnyPinned(),
-                                  .last_drain = last_drain_});
+  // With make_shared, the weak pointer in `untimed_` would keep all its memory from being reused.
+  WorkPtr work = std::make_unique_for_overwrite<Work>();
+  work->id = event.id;
+  work->call = event.call;
+  work->kind = action.kind;
+  work->kernel = action.kernel;
+  work->flags = action.flags;
+  work->accesses.assign(action.accesses.begin(), action.accesses.end());
+  work->waits = CanWait(action);
   if (work->waits) work->limit = LimitOf(action);
   work->risks =
       code::Classify(work->kind, work->waits, work->flags, work->accesses,
                      [&](const MemoryAccess& access) { return memory_.FactsFor(access); });
+  work->thread = event.thread;
+  work->site = event.site;
+  work->head = head_;
+  work->called = work->issued = event.time;
+  work->nvtx = nvtx_.Call(event.thread, event.time);
+  work->beside_pinned_memory = memory_.AnyPinned();
+  work->last_drain = last_drain_;
+  return work;
+}
+
+void Model::On(const WorkIssued& event) {
+  const Action& action = event.action;
+  if (head_ == WorkId{} && !IsMarker(action.kind)) head_ = event.id;
+  const WorkPtr work = NewWork(event);
   const WorkPtr previous = MakeLatest(work);
   markers_.Add(*work);
   if (IsMarker(action.kind)) return;
@@ -183,7 +192,7 @@ void Model::On(const WorkIssued& event) {
     if (!work->gated) gates_.erase(gate);
   }
   const bool timed = timing_ || !IsLaunch(action.kind);
-  if (timed && NeedsTimes(*work)) AwaitTimes(event.call, 0, work);
+  if (timed && NeedsTimes(*work)) untimed_.Add(event.call, 0, work);
   later_writers_.Add(work);
   accesses_.Add(work);
   thread_order_.Add(work);
@@ -280,7 +289,7 @@ void Model::PairSiblings(const WorkIssued& event, const WorkPtr& work, const Gra
     if (node) return node;
     node = std::make_shared<Work>(work->Node((*work->nodes)[index]));
     node->launch = work;
-    if (graph.TraceId(index) != 0) AwaitTimes(event.call, graph.TraceId(index), node);
+    if (graph.TraceId(index) != 0) untimed_.Add(event.call, graph.TraceId(index), node);
     return node;
   };
   const auto add = [&](Pair pair) {
@@ -303,29 +312,17 @@ void Model::PairSiblings(const WorkIssued& event, const WorkPtr& work, const Gra
                      memory_));
 }
 
-void Model::AwaitTimes(CallId call, uint32_t node, const WorkPtr& work) {
-  // A sweep costs a pass over the table, so it waits until the table has doubled, and has this
-  // size.
-  constexpr size_t kFirstSweep = 512;
-  if (untimed_.size() >= sweep_at_) {
-    absl::erase_if(untimed_, [](const auto& entry) { return entry.second.expired(); });
-    sweep_at_ = std::max(kFirstSweep, 2 * untimed_.size());
-  }
-  untimed_[{call, node}] = work;
-}
-
 void Model::On(const WorkRan& event) {
   // CUPTI reports zero or reversed times for work that it could not time.
   if (event.start == 0 || event.end < event.start) return;
   usage_.Ran(event);
   const auto note = [&](uint32_t node) {
-    const auto found = untimed_.find(std::pair(event.call, node));
-    const WorkPtr work = found == untimed_.end() ? nullptr : found->second.lock();
+    const WorkPtr work = untimed_.Find(event.call, node);
     if (!work) return;
     // A graph launch or a large copy comes in several records.
     const TimeSpan old = work->ran.value_or(TimeSpan{.start = event.start, .end = event.end});
     work->ran = {.start = std::min(old.start, event.start), .end = std::max(old.end, event.end)};
-    if (!work->nodes && !work->in_graph) progress_.SeenToFinish(work->position);
+    if (!work->nodes && !work->in_graph) progress_.SeenToFinish(*work);
   };
   note(0);
   if (event.node != 0) note(event.node);
@@ -402,7 +399,7 @@ void Model::On(const Held& event) {
     work->probed.limit_is_whole = event.limit_is_whole;
     if (event.result != HoldResult::kFinished) return;
     work->probed.finished_after = event.end - std::min(work->issued, event.end);
-    progress_.SeenToFinish(work->position);
+    progress_.SeenToFinish(*work);
   } else {
     work->last_drain = last_drain_ = {.start = event.start, .end = event.end};
     work->issued = event.end;

@@ -6,6 +6,7 @@
 // - Memory keeps the allocations, and Graph the executable graphs.
 // - Accesses and LaterWriters find unordered work on the same memory, and hand it to Pairs.
 // - Peers finds waits on other processes and GPUs.
+// - UntimedWork finds the work that CUPTI's times belong to.
 // - Nvtx, Markers, Usage, Neighbours, Progress, StuckCalls and Faults keep what rules and reports
 //   ask for.
 //
@@ -25,6 +26,7 @@
 #include "common/model/accesses.h"
 #include "common/model/event_use.h"
 #include "common/model/graphs.h"
+#include "common/model/id_map.h"
 #include "common/model/later_writers.h"
 #include "common/model/markers.h"
 #include "common/model/memory.h"
@@ -37,6 +39,7 @@
 #include "common/model/progress.h"
 #include "common/model/stuck_calls.h"
 #include "common/model/thread_order.h"
+#include "common/model/untimed.h"
 #include "common/model/usage.h"
 #include "common/model/work.h"
 
@@ -253,6 +256,8 @@ class Model {
     peers_.On(event);
   }
 
+  // With all that is known before it takes its place in a stream.
+  WorkPtr NewWork(const WorkIssued& event);
   // Returns what its thread issued before it.
   WorkPtr MakeLatest(const WorkPtr& work);
   // Sets the fields of Work that say how it stands to the launches that ncu would profile.
@@ -271,8 +276,6 @@ class Model {
                     const Graph::Summary& summary);
   // Notes which earlier work writes the words that `work` polls.
   void NoteWaiter(const WorkPtr& work);
-  // Arranges for Work::ran to be set once CUPTI's times arrive. `node` is zero outside graphs.
-  void AwaitTimes(CallId call, uint32_t node, const WorkPtr& work);
 
   Run run_;
   Totals totals_;
@@ -299,7 +302,7 @@ class Model {
   std::map<Dependency, uint64_t> harmless_waits_;
 
   // The latest work of each thread, and of all threads.
-  absl::flat_hash_map<ThreadId, WorkPtr> latest_;
+  IdMap<ThreadId, WorkPtr> latest_;
   WorkPtr newest_;
   // All of `latest_` but the newest, by id.
   absl::flat_hash_map<WorkId, WorkPtr> latest_of_others_;
@@ -309,10 +312,8 @@ class Model {
   uint32_t threads_ = 0;
   // For each stream, its latest work that blocks it until someone else writes a word or returns.
   absl::flat_hash_map<StreamId, StreamPosition> gates_;
-  // Work that awaits its times, by call and node. The pointers are weak, as times are of use only
-  // for work that something else still refers to.
-  absl::flat_hash_map<std::pair<CallId, uint32_t>, std::weak_ptr<Work>> untimed_;
-  size_t sweep_at_ = 0;
+  // Work::ran is set for these once CUPTI's times arrive.
+  UntimedWork untimed_;
   // The count of launches when times were last of use.
   uint64_t times_needed_at_ = 0;
   bool timing_ = true;

@@ -80,6 +80,7 @@ std::set<NvtxName> Nvtx::Open() const {
 }
 
 std::shared_ptr<const NvtxRange> Nvtx::Call(ThreadId thread, Time time) {
+  if (started_.empty() && stacks_.empty()) return nullptr;
   size_t left = kMaxDepth;
   for (auto range = started_.rbegin(); range != started_.rend() && left > 0; ++range, --left) {
     range->second->last_call = time;

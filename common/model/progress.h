@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/model/id_map.h"
 #include "common/model/work.h"
 
 namespace replaycheck::model {
@@ -24,9 +25,11 @@ class Progress {
 
   // For work that CUPTI timed, or that the probe saw finish. All before it on its stream has then
   // finished too.
-  void SeenToFinish(StreamPosition position) {
-    uint64_t& index = finished_[position.stream];
-    index = std::max(index, position.index);
+  void SeenToFinish(const Work& work) {
+    uint64_t& index = finished_[work.position.stream];
+    index = std::max(index, work.position.index);
+    const auto latest = latest_.find({work.position.stream, work.kernel});
+    if (latest != latest_.end() && latest->second.get() == &work) latest_.erase(latest);
   }
 
   // Of each kernel on each stream, the latest launch if it is unfinished. They are in the order of
@@ -46,21 +49,20 @@ class Progress {
 
   void Sweep() {
     absl::erase_if(latest_, [&](const auto& entry) { return Finished(*entry.second); });
-    absl::erase_if(finished_, [&](const auto& entry) {
-      return order_.Complete({.stream = entry.first, .index = entry.second});
+    finished_.EraseIf([&](StreamId stream, uint64_t index) {
+      return order_.Complete({.stream = stream, .index = index});
     });
     sweep_at_ = std::max(kFirstSweep, 2 * (latest_.size() + finished_.size()));
   }
 
   bool Finished(const Work& work) const {
-    const auto seen = finished_.find(work.position.stream);
-    return order_.Complete(work.position) ||
-           (seen != finished_.end() && work.position.index <= seen->second);
+    const uint64_t* seen = finished_.Find(work.position.stream);
+    return order_.Complete(work.position) || (seen != nullptr && work.position.index <= *seen);
   }
 
   const Order& order_;
   absl::flat_hash_map<std::pair<StreamId, KernelId>, WorkPtr> latest_;
-  absl::flat_hash_map<StreamId, uint64_t> finished_;
+  IdMap<StreamId, uint64_t> finished_;
   size_t sweep_at_ = kFirstSweep;
 };
 

@@ -56,7 +56,10 @@ void Usage::Launched(const WorkIssued& event, bool timed, bool profiled) {
     --to_leave_out_;
     return;
   }
-  if (calls_.size() == kMaxCalls) calls_.pop_front();
+  if (calls_.size() == kMaxCalls) {
+    calls_.pop_front();
+    if (last_found_ != 0) --last_found_;
+  }
   const bool in_order = calls_.empty() || calls_.back().id < event.call;
   calls_.insert(
       in_order ? calls_.end() : std::ranges::lower_bound(calls_, event.call, {}, &Call::id),

@@ -43,15 +43,15 @@ void Tracker::Apply(const Event& event, std::optional<bool> profiled) {
 
 Launch* Tracker::Current(WorkId id) {
   const model::WorkPtr work = model_.Latest(id);
-  const auto found = work ? current_.find(work->thread) : current_.end();
-  return found != current_.end() && found->second.work == work ? &found->second : nullptr;
+  Launch* launch = work ? current_.Find(work->thread) : nullptr;
+  return launch != nullptr && launch->work == work ? launch : nullptr;
 }
 
 void Tracker::JudgeCurrent(ThreadId thread) {
-  const auto found = current_.find(thread);
-  if (found == current_.end() || !found->second.work) return;
-  Judge(found->second, accounts_);
-  found->second.work = nullptr;
+  Launch* launch = current_.Find(thread);
+  if (launch == nullptr || !launch->work) return;
+  Judge(*launch, accounts_);
+  launch->work = nullptr;
 }
 
 void Tracker::Judge(const Launch& launch, Accounts& accounts) const {
@@ -68,9 +68,12 @@ void Tracker::On(const WorkIssued& event) {
   if (work->profiled || (marker && work->range != 0))
     accounts_.ledger.NoteDrain(*work, model_.order());
   if (marker || IsLaunch(work->kind)) {
-    current_[event.thread] = {.work = work,
-                              .other_threads = model_.HasOtherThreads(),
-                              .host_memory = model_.memory().AnyHostVisible()};
+    // With braces, the compiler would fill its large optional members with zeros.
+    Launch launch;
+    launch.work = work;
+    launch.other_threads = model_.HasOtherThreads();
+    launch.host_memory = model_.memory().AnyHostVisible();
+    current_[event.thread] = std::move(launch);
   }
   if (marker) return;
   accounts_.gates.Add(work, accounts_.ledger);
@@ -275,9 +278,9 @@ Settlement Tracker::Settle() const {
   if (model_.run().start.inside_ncu) return {.gaps = GapsInsideNcu(model_)};
   Accounts accounts = accounts_;
   std::vector<const Launch*> current;
-  for (const auto& [thread, launch] : current_) {
+  current_.ForEach([&](const Launch& launch) {
     if (launch.work) current.push_back(&launch);
-  }
+  });
   std::ranges::sort(current, {}, [](const Launch* launch) { return launch->work->id; });
   for (const Launch* launch : current) Judge(*launch, accounts);
   accounts.gates.PassAll(accounts.ledger, Closure::kNothingBehindGate);

@@ -18,7 +18,7 @@
 #include <set>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "common/model/id_map.h"
 #include "common/obligations/gates.h"
 #include "common/obligations/launches.h"
 #include "common/obligations/pairs.h"
@@ -82,7 +82,7 @@ class Tracker {
   }
   void On(const SyncBegan& event) { stalls_.On(event); }
   void On(const SyncEnded& event);
-  void On(const ThreadRetired& event) { current_.erase(event.id); }
+  void On(const ThreadRetired& event) { current_.Erase(event.id); }
   void On(const Held& event);
   void On(const HoldSkipped& event);
   void On(const Stalled& event);
@@ -108,7 +108,7 @@ class Tracker {
   Accounts accounts_;
   Stalls stalls_;
   // For each thread, its latest launch or marker. `work` is null once that has been judged.
-  absl::flat_hash_map<ThreadId, Launch> current_;
+  model::IdMap<ThreadId, Launch> current_;
   // Of the stalls that were taken out of `stalls_`, the first of each kind, for the rules to
   // report.
   std::list<Stall> folded_;
