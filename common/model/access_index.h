@@ -4,6 +4,7 @@
 // only the later one: whatever happens after it also happens after the earlier one.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <tuple>
@@ -25,6 +26,7 @@ class AccessIndex {
     if (first_streams_.size() <= kLastingStreams) first_streams_.insert(stream);
     Band& band = BandOf(access);
     band.longest = std::max(band.longest, access.Reach());
+    extent_.Add(access);
     // New buffers often lie above all others, and the hint then saves the search.
     const Key key(access.address, access.size, access.uses, stream);
     return band.users.try_emplace(band.users.end(), key)->second;
@@ -33,6 +35,7 @@ class AccessIndex {
   // Calls `visit` with each user and access that overlaps `access`, and that `matters` accepts. An
   // access that does not matter costs one look, however many streams have made it.
   void ForEachOverlap(const MemoryAccess& access, const auto& matters, const auto& visit) const {
+    if (extent_.Misses(access)) return;
     for (const Band& band : bands_) {
       if (band.users.empty()) continue;
       const Address lowest = access.address - std::min(access.address, band.longest - 1);
@@ -76,8 +79,15 @@ class AccessIndex {
   }
 
   void EraseIf(const auto& unwanted) {
-    for (Band& band : bands_)
-      absl::erase_if(band.users, [&](const auto& entry) { return unwanted(entry.second); });
+    extent_ = {};
+    for (Band& band : bands_) {
+      absl::erase_if(band.users, [&](const auto& entry) {
+        if (unwanted(entry.second)) return true;
+        const auto& [address, size, uses, stream] = entry.first;
+        extent_.Add({.address = address, .size = size, .uses = uses});
+        return false;
+      });
+    }
   }
 
   size_t size() const {
@@ -104,6 +114,21 @@ class AccessIndex {
     uint64_t longest = 0;
   };
 
+  // The lowest and the highest byte that some accesses cover.
+  struct Extent {
+    Address lowest = ~Address{0};
+    Address highest = 0;
+
+    void Add(const MemoryAccess& access) {
+      const uint64_t bytes_above = ~Address{0} - access.address;
+      lowest = std::min(lowest, access.address);
+      highest = std::max(highest, access.address + std::min(access.Reach() - 1, bytes_above));
+    }
+    bool Misses(const MemoryAccess& access) const {
+      return access.address > highest || (access.address < lowest && !access.Covers(lowest));
+    }
+  };
+
   static bool IsKeyOf(const MemoryAccess& access, const Key& key) {
     return key == Key(access.address, access.size, access.uses, std::get<StreamId>(key));
   }
@@ -112,6 +137,9 @@ class AccessIndex {
   }
 
   std::array<Band, kBands> bands_;
+  // It holds all entries. Often those are just a few buffers of a side stream that the program
+  // never waited for, and most searches then end here.
+  Extent extent_;
   // Up to one more than kLastingStreams. With fewer, DropRepeats has nothing to look for.
   absl::flat_hash_set<StreamId> first_streams_;
 };
