@@ -118,20 +118,26 @@ std::string RecordOf(const T& event) {
     bytes.remove_prefix(1);
     return true;
   }
-  // Addresses are common and take seven bytes, so a number of up to eight is decoded without a
-  // loop. The first byte with a clear top bit is its last. The bytes after that are masked off, and
+  // Addresses take seven bytes and times nine, so the first eight are decoded without a loop. The
+  // first byte with a clear top bit is the number's last. The bytes after that are masked off, and
   // the groups of 7 bits are then pushed together in three steps.
-  uint64_t word = ~uint64_t{0};
-  if (bytes.size() >= kWord) std::memcpy(&word, &bytes.front(), kWord);
-  if (const uint64_t ends = ~word & 0x8080808080808080) {
+  unsigned shift = 0;
+  if (bytes.size() >= kWord) {
+    uint64_t word = 0;
+    std::memcpy(&word, &bytes.front(), kWord);
+    const uint64_t ends = ~word & 0x8080808080808080;
     word &= ends ^ (ends - 1);
     word = (word & 0x007f007f007f007f) | ((word & 0x7f007f007f007f00) >> 1U);
     word = (word & 0x00003fff00003fff) | ((word & 0x3fff00003fff0000) >> 2U);
     number = (word & 0x000000000fffffff) | ((word & 0x0fffffff00000000) >> 4U);
-    bytes.remove_prefix((std::countr_zero(ends) / 8) + 1);
-    return true;
+    if (ends != 0) {
+      bytes.remove_prefix((std::countr_zero(ends) / 8) + 1);
+      return true;
+    }
+    bytes.remove_prefix(kWord);
+    shift = 7 * kWord;
   }
-  for (unsigned shift = 0; !bytes.empty(); shift += 7) {
+  for (; !bytes.empty(); shift += 7) {
     const auto byte = static_cast<uint8_t>(bytes.front());
     bytes.remove_prefix(1);
     if (shift >= 64) return false;
