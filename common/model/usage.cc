@@ -58,7 +58,7 @@ void Usage::Launched(const WorkIssued& event, bool timed, bool profiled) {
   }
   if (calls_.size() == kMaxCalls) {
     calls_.pop_front();
-    if (last_found_ != 0) --last_found_;
+    if (expected_ != 0) --expected_;
   }
   const bool in_order = calls_.empty() || calls_.back().id < event.call;
   calls_.insert(
@@ -119,12 +119,19 @@ Usage::Kernel Usage::Of(KernelId id) const {
 }
 
 Usage::Call* Usage::Find(CallId id) {
-  // Times mostly arrive in the order of their calls.
-  ++last_found_;
-  if (last_found_ < calls_.size() && calls_[last_found_].id == id) return &calls_[last_found_];
-  const auto found = std::ranges::lower_bound(calls_, id, {}, &Call::id);
-  last_found_ = found - calls_.begin();
-  return found != calls_.end() && found->id == id ? &*found : nullptr;
+  // Times mostly arrive in the order of their calls. Those of a copy come in between, and have no
+  // call here.
+  auto found = calls_.begin() + static_cast<ptrdiff_t>(std::min(expected_, calls_.size()));
+  const bool at_expected = found != calls_.end() && found->id == id;
+  if (!at_expected) {
+    const bool in_between = (found == calls_.begin() || std::prev(found)->id < id) &&
+                            (found == calls_.end() || id < found->id);
+    if (in_between) return nullptr;
+    found = std::ranges::lower_bound(calls_, id, {}, &Call::id);
+  }
+  if (found == calls_.end() || found->id != id) return nullptr;
+  expected_ = (found - calls_.begin()) + 1;
+  return &*found;
 }
 
 Usage::Kernel& Usage::Note(const Action& action, SiteId site) {

@@ -85,7 +85,8 @@ class Usage {
   absl::flat_hash_map<KernelId, Record> kernels_;
   // In the order of their ids.
   std::deque<Call> calls_;
-  size_t last_found_ = 0;
+  // The place in `calls_` where Find looks first.
+  size_t expected_ = 0;
   absl::flat_hash_map<GraphId, absl::flat_hash_map<uint32_t, Node>> nodes_;
   std::deque<GraphId> destroyed_;
   Footprints footprints_;
