@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "common/journal/format.h"
 #include "common/journal/reader.h"
 #include "common/journal/writer.h"
 
@@ -39,6 +40,32 @@ std::string Sample(std::vector<size_t>& ends) {
     ends.push_back(writer->contents().size());
   }
   return std::string(writer->contents());
+}
+
+TEST_CASE("A number of any length reads back, whatever follows it") {
+  for (unsigned bits = 0; bits < 64; ++bits) {
+    for (const uint64_t number : {uint64_t{1} << bits, ~uint64_t{0} >> bits}) {
+      for (const size_t following : {0, 1, 8}) {
+        CAPTURE(number, following);
+        std::string encoded;
+        auto put = [&](char byte) { encoded += byte; };
+        Encode(number, put);
+        encoded.append(following, '\xff');
+        std::string_view rest = encoded;
+        uint64_t decoded = 0;
+        REQUIRE(Decode(rest, decoded));
+        REQUIRE(decoded == number);
+        REQUIRE(rest.size() == following);
+      }
+    }
+  }
+}
+
+TEST_CASE("A number of more than ten bytes is refused") {
+  const std::string encoded(11, '\x80');
+  std::string_view rest = encoded;
+  uint64_t decoded = 0;
+  CHECK_FALSE(Decode(rest, decoded));
 }
 
 TEST_CASE("An event reads back as it was written") {

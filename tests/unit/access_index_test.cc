@@ -1,0 +1,43 @@
+#include "common/model/access_index.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+#include <map>
+#include <random>
+#include <set>
+
+namespace replaycheck::model {
+namespace {
+
+TEST_CASE("An index finds just the accesses that overlap, at its edges too") {
+  const unsigned seed = GENERATE(range(0U, 20U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  // Some lie at the very top of the address space.
+  const Address base = seed % 2 == 0 ? 0 : ~Address{0} - 127;
+  const auto any_access = [&] {
+    return MemoryAccess{.address = base + (random() % 97), .size = 1 + (random() % 32)};
+  };
+  AccessIndex<uint32_t> index;
+  std::map<uint32_t, MemoryAccess> plain;
+  for (uint32_t user = 1; user <= 300; ++user) {
+    index.At(StreamId{user}, plain[user] = any_access()) = user;
+    if (random() % 3 == 0) {
+      index.EraseIf([&](uint32_t other) { return other + 1 < user; });
+      plain.erase(plain.begin(), plain.lower_bound(user - 1));
+    }
+    const MemoryAccess asked = any_access();
+    std::set<uint32_t> expected;
+    for (const auto& [other, access] : plain) {
+      if (access.Overlaps(asked)) expected.insert(other);
+    }
+    std::set<uint32_t> found;
+    index.ForEachOverlap(
+        asked, [](const MemoryAccess& /*access*/) { return true; },
+        [&](uint32_t other, const MemoryAccess& /*access*/) { found.insert(other); });
+    REQUIRE(found == expected);
+  }
+}
+
+}  // namespace
+}  // namespace replaycheck::model
