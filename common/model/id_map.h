@@ -3,6 +3,8 @@
 // A hash table scatters its entries, so a large one misses the cache even for the id that came just
 // after the last. Here, neighbouring ids share a page, and only the pages are hashed. A page is
 // freed with its last value, and a value never moves.
+//
+// A look-up remembers its page, so even a const map is for one thread at a time.
 #pragma once
 
 #include <algorithm>
