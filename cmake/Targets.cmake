@@ -32,7 +32,7 @@ if(MINGW)
   target_link_options(replaycheck_mingw INTERFACE -static LINKER:--wrap=__mingwthr_key_dtor)
 endif()
 
-# For code that is not hot, and slow to compile.
+# Less for code that is cold and slow to compile, and more for the hottest.
 function(replaycheck_optimise target level)
   if(NOT MSVC)
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)

@@ -39,6 +39,9 @@ replaycheck_folder(common/model
   SOURCES accesses.cc clock.cc durations.cc graphs.cc later_writers.cc model.cc nvtx.cc order.cc
           pairs.cc peers.cc stuck_calls.cc thread_order.cc usage.cc work.cc
   USES common/code common/types)
+# Every event goes through these two.
+replaycheck_optimise(replaycheck_common_journal 3)
+replaycheck_optimise(replaycheck_common_model 3)
 
 replaycheck_folder(common/ncu
   SOURCES command.cc corrections.cc cost.cc filter.cc installed.cc legality.cc naming.cc
