@@ -33,6 +33,7 @@ namespace {
 
 constinit const ClockNodePtr kNoNode;
 
+const ClockNodePtr& UnlessComplete(ClockNodePtr&& temporary) = delete;
 const ClockNodePtr& UnlessComplete(const ClockNodePtr& node) {
   return node && node->complete ? kNoNode : node;
 }

@@ -46,7 +46,8 @@ TEST_CASE("JSON that is written piece by piece is what its tree gives") {
   tree["others"] = {-1, kLargest, 2.0, false, Json::array()};
 
   writer.EndObject();
-  CHECK(std::move(writer).Finish() == Dump(tree));
+  const std::string written = std::move(writer).Finish();
+  CHECK(written == Dump(tree));
 }
 
 }  // namespace
