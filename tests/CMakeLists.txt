@@ -76,7 +76,7 @@ endforeach()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cc)
 if(REPLAYCHECK_SANITIZE STREQUAL "thread")
-  set(unit_tests unit/journal_test.cc)
+  set(unit_tests unit/journal_test.cc unit/memory_test.cc)
 endif()
 add_executable(unit_tests ${unit_tests})
 target_link_libraries(unit_tests PRIVATE replaycheck_common Catch2::Catch2WithMain)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 
 #include "absl/container/btree_map.h"
 #include "common/code/risks.h"
@@ -15,7 +16,7 @@ class Memory {
   // A new allocation replaces any that it overlaps. Those were freed by a call that leaves no
   // event, such as a reset of the context.
   void On(const Allocated& event) {
-    last_found_ = {};
+    ForgetLastFound();
     Clear(freed_, event, [](const Allocated& /*replaced*/) {});
     Clear(allocations_, event, [&](const Allocated& replaced) { Count(replaced, -1); });
     Count(event, 1);
@@ -23,7 +24,7 @@ class Memory {
   }
 
   void On(const Freed& event) {
-    last_found_ = {};
+    ForgetLastFound();
     const auto removed = allocations_.extract(event.address);
     if (!removed) return;
     Count(removed.mapped(), -1);
@@ -36,10 +37,13 @@ class Memory {
   }
 
   const Allocated* Find(Address address) const {
-    const Allocated*& last = last_found_[(address >> kRegionBits) % last_found_.size()];
-    if (last == nullptr || address - last->address >= last->size)
-      last = FindIn(allocations_, address);
-    return last;
+    std::atomic<const Allocated*>& slot =
+        last_found_[(address >> kRegionBits) % last_found_.size()];
+    const Allocated* found = slot.load(std::memory_order_relaxed);
+    if (found != nullptr && address - found->address < found->size) return found;
+    found = FindIn(allocations_, address);
+    if (found != nullptr) slot.store(found, std::memory_order_relaxed);
+    return found;
   }
   // Finds only what was freed recently.
   const Allocated* FindFreed(Address address) const { return FindIn(freed_, address); }
@@ -91,6 +95,10 @@ class Memory {
   // The driver maps device memory in regions of 2 MiB, and a caching allocator takes whole ones.
   static constexpr unsigned kRegionBits = 21;
 
+  void ForgetLastFound() {
+    for (auto& slot : last_found_) slot.store(nullptr, std::memory_order_relaxed);
+  }
+
   void Count(const Allocated& allocation, int sign) {
     const bool imported = allocation.kind == MemoryKind::kIpc;
     if (!OnHost(allocation.kind) && !imported) device_bytes_ += sign * allocation.size;
@@ -118,8 +126,9 @@ class Memory {
 
   Map allocations_;
   // Most launches use memory that was used before, so Find first tries its last result for the
-  // address's region. These point into `allocations_`, and any change there empties them.
-  mutable std::array<const Allocated*, 256> last_found_{};
+  // address's region. These point into `allocations_`, and any change there empties them. The
+  // library's threads call Find at the same time.
+  mutable std::array<std::atomic<const Allocated*>, 256> last_found_{};
   Map freed_;
   uint64_t device_bytes_ = 0;
   int64_t pinned_ = 0;
