@@ -4,7 +4,8 @@ replaycheck_folder(tools/shared COLD
           profile_planning.cc profiling.cc progress.cc replay_children.cc results.cc show.cc
           steps.cc watchdog.cc
   USES common/analysis common/capsule common/doctor common/journal common/ncu common/options
-       common/plan common/platform common/report common/rules common/text common/types common/verdict
+       common/plan common/platform common/report common/rules common/text common/types
+       common/verdict
   LIBRARIES CLI11::CLI11)
 
 replaycheck_folder(tools/replay COLD

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "inject/capture/dependent_launches.h"
+#include "inject/support/this_thread.h"
 
 namespace replaycheck::inject {
 namespace {
@@ -22,6 +23,9 @@ constexpr seconds kPatienceForStream{1};
 constexpr milliseconds kPatienceForWaiter{50};
 // This many later calls wait for a kernel that has outlasted its launch call.
 constexpr int kLaterWaits = 4;
+
+// For a dependent launch, which has not come yet.
+thread_local bool has_left_capsule_open = false;
 
 Clock::duration PatienceFor(const KernelCode& code) {
   if (!code.waits) return kPatienceForWork;
@@ -146,6 +150,8 @@ void Capturer::BeforeCall() {
 }
 
 void Capturer::AfterSync() {
+  // A thread that only polls, such as a proxy, must not wait for another's saving.
+  if (!has_left_capsule_open) return;
   const MutexLock lock(mutex_);
   CloseWhereIdle();
 }
@@ -153,16 +159,20 @@ void Capturer::AfterSync() {
 void Capturer::CloseWhereIdle() {
   open_.remove_if([&](OpenCapsule& open) {
     mutex_.AssertHeld();
-    Stream& stream = *open.stream_object;
-    if (open.ends_with || open.context->destroyed || stream.id != open.stream_id ||
-        !Streams::CanQueryHere(stream))
-      return false;
+    if (!open.IsLeftOpenBy(ThisThread()) || open.context->destroyed) return false;
     const InContext inside(driver_, open.context->handle);
-    if (streams_.QueryHere(stream) != StreamState::kIdle) return false;
+    {
+      Stream& stream = *open.stream_object;
+      const StreamKeepAlive alive(stream);
+      if (stream.id != open.stream_id || streams_.QueryHere(stream) != StreamState::kIdle)
+        return false;
+      MarkEndOfIdleStream(open);
+    }
     open.ends_with = WorkId{};
-    MarkEndOfIdleStream(open);
     return EndHere(open);
   });
+  has_left_capsule_open = std::ranges::any_of(
+      open_, [](const OpenCapsule& open) { return open.IsLeftOpenBy(ThisThread()); });
 }
 
 void Capturer::Issuing(const WorkIssued& work) {
@@ -234,6 +244,7 @@ bool Capturer::NoteDependent(WorkId work, const LaunchToSave& launch) {
     if (open.ends_with != work || open.end != nullptr) continue;
     // The kernel may be waiting for any launch of a chain of such launches.
     open.may_need_next = true;
+    if (++open.later_calls > kLaterWaits) open.patience = {};
     open.patience = std::min(open.patience, PatienceFor(launch.kernel.code));
     any = true;
   }
@@ -360,6 +371,8 @@ void Capturer::AwaitKernel(const std::string& path) {
   if (open == open_.end()) return;
   if (end == nullptr && open->may_need_next && result == CUDA_ERROR_NOT_READY) {
     open->ends_with.reset();
+    open->left_open_by = ThisThread();
+    has_left_capsule_open = true;
     return;
   }
   if (open->end == nullptr) MarkEndOfIdleStream(*open);

@@ -96,7 +96,8 @@ class Capturer {
   void AwaitGraph(CUcontext context, CUstream stream, Clock::duration patience) const;
   // Closes the capsule if its kernel ends in time, and leaves it to a stop otherwise.
   void AwaitKernel(const std::string& path) ABSL_LOCKS_EXCLUDED(mutex_);
-  // Closes the capsules that were left open for a dependent launch, and have not needed one.
+  // Closes the capsules that this thread left open for a dependent launch, and that have needed
+  // none. Another thread could not know that the program is not starting a stream capture there.
   void CloseWhereIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // It also waits for that event, which comes at once.
   void MarkEndOfIdleStream(OpenCapsule& open) const;

@@ -26,10 +26,13 @@ struct OpenCapsule {
   // Removes its files, and leaves the reason in their place.
   void Refuse(std::string_view why);
 
+  bool IsLeftOpenBy(ThreadId thread) const { return !ends_with && left_open_by == thread; }
+
   // The work whose call marks its end. That is its own launch, or a dependent launch that its
   // kernel may need. Unset while that one has not been made, and zero if the kernel has ended
   // without it.
   std::optional<WorkId> ends_with;
+  ThreadId left_open_by{};
   std::string symbol;
   // Without an ending. No other has the same.
   std::string path;
@@ -45,8 +48,9 @@ struct OpenCapsule {
   bool in_graph = false;
   // Of `ends_with`: see dependent_launches.h.
   bool may_need_next = false;
-  // Its stream will pause after it, and this many calls have been made since.
+  // Its stream will pause after it.
   bool has_stop_after = false;
+  // Those after its launch that have waited for it.
   int later_calls = 0;
   // Around the kernel. Outside a graph, the second is null until its end has been marked.
   CUevent start = nullptr;
