@@ -24,7 +24,7 @@ constexpr milliseconds kPatienceForWaiter{50};
 // This many later calls wait for a kernel that has outlasted its launch call.
 constexpr int kLaterWaits = 4;
 
-// For a dependent launch, which has not come yet.
+// This thread has left a capsule open, as its kernel may need a dependent launch that is to come.
 thread_local bool has_left_capsule_open = false;
 
 Clock::duration PatienceFor(const KernelCode& code) {

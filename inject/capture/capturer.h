@@ -99,7 +99,7 @@ class Capturer {
   // Closes the capsules that this thread left open for a dependent launch, and that have needed
   // none. Another thread could not know that the program is not starting a stream capture there.
   void CloseWhereIdle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // It also waits for that event, which comes at once.
+  // Records the end event and waits for it, which is quick in an idle stream.
   void MarkEndOfIdleStream(OpenCapsule& open) const;
   // Marks the end, and saves the changes now or at a stop. True if the capsule is no longer open.
   bool EndHere(OpenCapsule& open) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -41,16 +41,16 @@ struct OpenCapsule {
   const Context* context = nullptr;
   CUstream stream = nullptr;
   StreamId stream_id{};
-  // It is another stream's once it has another id.
+  // These objects are reused, so it is still this stream only while its id is `stream_id`.
   Stream* stream_object = nullptr;
   // Null until the memory has been saved.
   std::unique_ptr<Snapshot> snapshot;
   bool in_graph = false;
-  // Of `ends_with`: see dependent_launches.h.
+  // The kernel may be waiting for a launch after `ends_with`: see dependent_launches.h.
   bool may_need_next = false;
   // Its stream will pause after it.
   bool has_stop_after = false;
-  // Those after its launch that have waited for it.
+  // How many of the calls after its launch have waited for its kernel.
   int later_calls = 0;
   // Around the kernel. Outside a graph, the second is null until its end has been marked.
   CUevent start = nullptr;

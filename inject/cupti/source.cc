@@ -165,7 +165,7 @@ bool CuptiSource::SwitchLastKind(bool on) {
     last_kind_on_ = on;
     busy_moments_ = 0;
   };
-  // A try keeps other threads back, so those that only save time get rarer.
+  // Each try delays other threads. Switching off only saves time, so its tries get rarer.
   ++busy_moments_;
   if (on || std::has_single_bit(busy_moments_)) quiet_.Run(change);
   // A call may never return, and to wait for it would lose the times for certain.
@@ -176,7 +176,7 @@ bool CuptiSource::SwitchLastKind(bool on) {
 
 void CuptiSource::SetTiming(bool on) {
   if (!timed_) return;
-  // That kind is the first to come on, and the last to go off.
+  // Copies between GPUs come on first, and go off one call after the other kinds.
   if ((on || !timing_) && !SwitchLastKind(on)) return;
   if (std::exchange(timing_, on) == on) return;
   journal_.Append(TimingChanged{on});

@@ -34,7 +34,7 @@ class CuptiSource {
   // Timing a kernel costs a fifth of its launch, so it is done only while times are of use. A
   // change can be put off, so this is to be called again and again.
   void SetTiming(bool on);
-  // For good, and so at once.
+  // Switches all records off at once, as no later time is needed.
   void EndTiming();
   // For a forked child, where every callback must do nothing.
   static void Disarm();
@@ -76,7 +76,7 @@ class CuptiSource {
   CUptiResult EnableCall(CUpti_CallbackId id, bool enable);
   absl::Status EnableCallbacks();
   void EnableTimes();
-  // Returns whether the last kind of record is now as wanted.
+  // Switches the records of copies between GPUs. False if that had to be put off.
   bool SwitchLastKind(bool on);
   void LogCosts() const;
   void EnableRangeCalls(bool enable);
@@ -97,7 +97,7 @@ class CuptiSource {
   bool timed_ = false;
   bool timing_ = false;
   bool last_kind_on_ = true;
-  // How often in a row that kind could not be switched.
+  // How often in a row SwitchLastKind has been put off.
   uint32_t busy_moments_ = 0;
   QuietMoment quiet_;
 };
