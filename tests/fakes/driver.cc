@@ -63,9 +63,12 @@ CUresult Launch(CUfunction function, CUstream handle, unsigned blocks, void** po
     fake::AddKernelNode(graph, function, blocks, arguments);
     return CUDA_SUCCESS;
   }
+  static const std::chrono::milliseconds kAway(fake::Setting("FAKE_AWAY_AT_LAUNCH_MS", 0));
+  fake::away_until = std::chrono::steady_clock::now() + kAway;
   if (!ProfileAlone(function, blocks, arguments))
     stream.queue.Push(
         Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
+  if (fake::Setting("CUDA_LAUNCH_BLOCKING", 0) != 0) stream.queue.Drain();
   return CUDA_SUCCESS;
 }
 

@@ -48,6 +48,9 @@ inline std::atomic_ref<int> Word(uint64_t address, uint64_t index = 0) {
   return std::atomic_ref(reinterpret_cast<int*>(address)[index]);
 }
 
+// No stream starts any work before this, as the GPU is working for another process.
+inline std::atomic<std::chrono::steady_clock::time_point> away_until;
+
 // Never destroyed. With FAKE_BATCHES, work starts only once it is flushed.
 class Queue {
  public:
@@ -92,6 +95,7 @@ class Queue {
       if (flushed_ == 0) return;
       const std::function<void()> work = work_.front();
       lock.unlock();
+      std::this_thread::sleep_until(away_until.load());
       work();
       lock.lock();
       work_.pop_front();

@@ -127,6 +127,15 @@ def test_waiter_that_would_give_up_gets_its_answer():
     assert (result.returncode, "4 bytes that others wrote" in result.stdout) == (0, True)
 
 
+@pytest.mark.parametrize(
+    "variables", [{"FAKE_AWAY_AT_LAUNCH_MS": 700}, {"CUDA_LAUNCH_BLOCKING": 1}]
+)
+def test_answer_is_found_on_a_shared_gpu_and_with_blocking_launches(variables):
+    result = replay(*saved("behind_pointer", "-k", "regex:^waits"), **variables)
+    assert (result.returncode, ": identical" in result.stdout) == (0, True), result.stdout
+    assert "as 4 bytes that others wrote are in place" in result.stdout
+
+
 def test_answers_of_another_capsule_are_found_anew():
     saved("behind_pointer", "-k", "regex:^waits")
     first, second = saved("consumer_first")

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/platform/names.h"
@@ -19,6 +21,9 @@ constexpr uint64_t kReservationStep = uint64_t{32} << 20U;
 // Ranges that lie closer share a reservation, as the driver may take more than it is asked for.
 constexpr uint64_t kLargestGap = 16 * kReservationStep;
 constexpr CUdevice kDevice = 0;
+// An event in an idle stream is reached far sooner than this, unless the GPU is working for another
+// process.
+constexpr std::chrono::microseconds kLongestRoundTrip{500};
 
 // The others name events or graph nodes of the program, or order the launch after another.
 constexpr auto kKeptAttributes = std::to_array<CUlaunchAttributeID>(
@@ -68,6 +73,9 @@ absl::Status ReplayGpu::StatusOf(const char* call, CUresult result) const {
 }
 
 absl::Status ReplayGpu::Start() {
+  // Under these, a launch or a copy could wait for a kernel that is stuck.
+  for (const char* variable : {"CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_MAX_CONNECTIONS"})
+    platform::UnsetVariable(variable);
   driver_ = platform::Library::Load(platform::kDriverLibrary);
   if (!driver_.ok())
     return absl::NotFoundError(
@@ -78,11 +86,11 @@ absl::Status ReplayGpu::Start() {
   status.Update(Call("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), kDevice));
   status.Update(Call("cuDevicePrimaryCtxRetain", &context, kDevice));
   status.Update(Call("cuCtxSetCurrent", context));
-  for (CUstream* stream : {&work_, &copies_}) {
+  for (CUstream* stream : {&work_, &copies_, &pulses_}) {
     status.Update(Call("cuStreamCreate", stream, unsigned{CU_STREAM_NON_BLOCKING}));
     CallAtRelease("cuStreamDestroy_v2", *stream);
   }
-  for (CUevent* event : {&start_, &end_}) {
+  for (CUevent* event : {&start_, &end_, &pulse_}) {
     status.Update(Call("cuEventCreate", event, 0U));
     CallAtRelease("cuEventDestroy_v2", *event);
   }
@@ -224,17 +232,23 @@ absl::Status ReplayGpu::Launch() const {
   return status;
 }
 
-absl::StatusOr<bool> ReplayGpu::Await(std::chrono::nanoseconds patience) const {
+absl::StatusOr<bool> ReplayGpu::Await(Time timeout, std::optional<Time> patience) const {
+  using Clock = std::chrono::steady_clock;
   if (const absl::Status status = FinishWrites(); !status.ok())
     return absl::AbortedError(status.message());
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (true) {
+  Clock::time_point last_pulse = Clock::now();
+  const Clock::time_point deadline = last_pulse + std::chrono::nanoseconds(timeout);
+  for (Clock::duration had_gpu{};; platform::Pause(std::chrono::microseconds(50))) {
     const CUresult result = Try("cuEventQuery", end_);
     if (result == CUDA_SUCCESS) return true;
     if (result != CUDA_ERROR_NOT_READY)
       return absl::AbortedError(StatusOf("the kernel", result).message());
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    platform::Pause(std::chrono::microseconds(50));
+    const Clock::time_point now = Clock::now();
+    if (now > deadline) return false;
+    if (!patience || Try("cuEventQuery", pulse_) != CUDA_SUCCESS) continue;
+    had_gpu += std::min<Clock::duration>(now - std::exchange(last_pulse, now), kLongestRoundTrip);
+    if (had_gpu > std::chrono::nanoseconds(*patience)) return false;
+    Try("cuEventRecord", pulse_, pulses_);
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include <cuda.h>
 
-#include <chrono>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,8 +32,10 @@ class ReplayGpu {
   absl::StatusOr<capsule::State> Read() const;
 
   absl::Status Launch() const;
-  // Whether the kernel has finished in that time.
-  absl::StatusOr<bool> Await(std::chrono::nanoseconds patience) const;
+  // Whether the kernel has finished in time. `timeout` goes by the clock. `patience` counts only
+  // the time in which this process has the GPU, as others that share it can keep a kernel from
+  // running at all.
+  absl::StatusOr<bool> Await(Time timeout, std::optional<Time> patience) const;
   // Of the launch that has just finished.
   Time Duration() const;
   // Tells a profiler which launches are meant for it.
@@ -67,6 +69,9 @@ class ReplayGpu {
   CUstream copies_ = nullptr;
   CUevent start_ = nullptr;
   CUevent end_ = nullptr;
+  // Await records this event again and again in an idle stream, to see when the GPU answers.
+  CUstream pulses_ = nullptr;
+  CUevent pulse_ = nullptr;
   CUfunction function_ = nullptr;
   // Where each region is in this process.
   std::vector<CUdeviceptr> addresses_;

@@ -1,7 +1,7 @@
 #include "tools/replay/replay.h"
 
 #include <algorithm>
-#include <chrono>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "common/capsule/answers.h"
@@ -17,12 +17,11 @@ namespace {
 using capsule::Answers;
 using capsule::Spans;
 using capsule::State;
-using std::chrono::nanoseconds;
 
-// A trial gets this, and a few times as long as the kernel's work can take.
+// A trial gets this much of the GPU's time, and a few times as long as the kernel's work can take.
 constexpr Time kLeastPatience = 100 * kMillisecond;
 constexpr Time kSlowdownInTrial = 3;
-// Enough for a kernel to start and read its counters, also on a GPU that others use.
+// Enough for a kernel to start and read its counters.
 constexpr Time kTimeToReachWait = 30 * kMillisecond;
 // A kernel that waits in rounds can undo an answer, so it is given this often.
 constexpr int kFeedings = 20;
@@ -66,7 +65,7 @@ class Replayer {
       : manifest_(manifest), original_(original), gpu_(gpu), timeout_(timeout) {}
 
   absl::Status Run(const Spans& answers) const {
-    const absl::StatusOr<bool> finished = Launch(answers, timeout_);
+    const absl::StatusOr<bool> finished = Launch(answers, /*patience=*/std::nullopt);
     if (!finished.ok()) return finished.status();
     if (*finished) return absl::OkStatus();
     if (manifest_.duration > timeout_ && !manifest_.waits)
@@ -142,7 +141,7 @@ class Replayer {
     return *finished ? more : answers;
   }
 
-  absl::StatusOr<bool> Launch(const Spans& answers, Time patience) const {
+  absl::StatusOr<bool> Launch(const Spans& answers, std::optional<Time> patience) const {
     absl::Status status;
     for (uint32_t region = 0; region < original_.before.size(); ++region) {
       // A copy is made only where there is an answer, as a region can be gigabytes.
@@ -155,12 +154,10 @@ class Replayer {
     }
     if (status.ok()) status = gpu_.Launch();
     if (!status.ok()) return status;
-    return gpu_.Await(nanoseconds(patience));
+    return gpu_.Await(timeout_, patience);
   }
 
-  Time PatienceFor(Time work) const {
-    return std::min(kLeastPatience + (kSlowdownInTrial * work), timeout_);
-  }
+  static Time PatienceFor(Time work) { return kLeastPatience + (kSlowdownInTrial * work); }
 
   absl::StatusOr<bool> Trial(const Spans& answers, Time work) const {
     return FreeIfStuck(Launch(answers, PatienceFor(work)));
@@ -172,7 +169,7 @@ class Replayer {
     for (uint32_t region = 0; region < original_.after.size(); ++region) {
       if (absl::Status status = Feed(region, answers); !status.ok()) return status;
     }
-    return FreeIfStuck(gpu_.Await(nanoseconds(PatienceFor(work))));
+    return FreeIfStuck(gpu_.Await(timeout_, PatienceFor(work)));
   }
 
   // One copy for all spans, as there can be thousands. What lies between them is written back.
@@ -200,7 +197,7 @@ class Replayer {
         if (absl::Status status = gpu_.Write(region, original_.after[region]); !status.ok())
           return status;
       }
-      finished = gpu_.Await(nanoseconds(kLeastPatience));
+      finished = gpu_.Await(timeout_, kLeastPatience);
       if (!finished.ok()) return finished;
       if (*finished) return false;
     }
