@@ -46,7 +46,13 @@ void ThreadTracker::AfterWork(bool among_first_of_its_kind) {
 
 bool ThreadTracker::List() {
   MutexLock lock(mutex_);
-  count_with_tools_ = platform::ThreadCount();
+  const uint32_t count_with_tools = platform::ThreadCount();
+  // Threads that start or end together queue here, and the first makes the list for them all.
+  if (count_with_tools_.exchange(count_with_tools) == count_with_tools &&
+      std::ranges::binary_search(listed_, Number(ThisThread()))) {
+    last_to_check_ = Number(ThisThread());
+    return false;
+  }
   std::vector<uint32_t> now = platform::ProgramThreads();
   for (const uint32_t tool : tools_) std::erase(now, tool);
   std::ranges::sort(now);
