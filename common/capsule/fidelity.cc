@@ -95,6 +95,19 @@ bool ReproducedOutput(const Manifest& manifest, const Original& original, const 
   return !DifferencesWhere(original.before, original.after, is_reproduced).empty();
 }
 
+// Whoever answers the kernel in a region can also clear its requests there, as NCCL's proxy does
+// with the sizes of what it has sent.
+bool HasListener(size_t index, const Manifest& manifest, const Original& original,
+                 const Answers& answers, const State& replayed) {
+  const Region& region = manifest.regions[index];
+  if (!region.WritableFromOutside()) return false;
+  if (answers.cuts_waits) return true;
+  // A kernel that keeps its output beside its flags would have wrong output excused.
+  return std::ranges::count(answers.spans, index, &Span::region) != 0 &&
+         region.kind != MemoryKind::kManaged &&
+         ReproducedOutput(manifest, original, answers, replayed);
+}
+
 // Whether data came from outside, and the real launch wrote more than is left of that data.
 bool InputWasReused(const Manifest& manifest, const Original& original, const Spans& answers) {
   uint64_t input = 0;
@@ -148,7 +161,6 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
   const bool wrote = first != original.before;
   const bool other_input = wrote && !answers.cuts_waits && BytesIn(differences) >= kLeastData &&
                            InputWasReused(manifest, original, answers.spans);
-  const std::vector<uint64_t> answered = BytesByRegion(answers.spans, regions);
 
   Likeness likeness{.differing_bytes = BytesIn(differences)};
   for (size_t i = 0; i < regions; ++i) {
@@ -158,14 +170,6 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
     // else's.
     const bool open_to_others = region.WritableFromOutside() ||
                                 (!answers.cuts_waits && (manifest.waits || manifest.beside_others));
-    // Whoever answers the kernel in an allocation can also clear its requests there, as NCCL's
-    // proxy does with the sizes of what it has sent.
-    const auto has_listener = [&] {
-      if (!region.WritableFromOutside() || answers.cuts_waits) return region.WritableFromOutside();
-      // A kernel that keeps its output beside its flags would have wrong output excused.
-      return answered[i] != 0 && region.kind != MemoryKind::kManaged &&
-             ReproducedOutput(manifest, original, answers, first);
-    };
     Fidelity fidelity = Fidelity::kUnfaithful;
     if (differing[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kAsTwoReplays;
@@ -173,7 +177,7 @@ Likeness Compare(const Manifest& manifest, const Original& original, const Answe
                differing[i] - unwritten[i] - shared_words[i] <= kSpreadOfNoise * noise[i]) {
       fidelity = Fidelity::kOthersWrote;
     } else if (surplus[i] < kLeastData && differing[i] == unwritten[i] + surplus[i] &&
-               has_listener()) {
+               HasListener(i, manifest, original, answers, first)) {
       fidelity = Fidelity::kFlagsLeft;
     } else if (other_input && original.before[i] != original.after[i]) {
       fidelity = Fidelity::kOtherInput;
