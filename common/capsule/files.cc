@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <span>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/capsule/parallel.h"
@@ -39,10 +39,8 @@ struct StoredAnswers {
   static auto Fields(auto& e) { return std::tie(e.capsule, e.answers); }
 };
 
-uint32_t ChecksumOf(std::string bytes) {
-  const auto size = static_cast<uint32_t>(bytes.size());
-  bytes.resize((bytes.size() + journal::kWord - 1) / journal::kWord * journal::kWord);
-  return journal::Checksum(size, bytes);
+uint32_t ChecksumOf(std::string_view bytes) {
+  return journal::Checksum(static_cast<uint32_t>(bytes.size()), bytes);
 }
 
 absl::Status Damaged(const std::string& what) {
@@ -68,7 +66,7 @@ absl::StatusOr<T> Decoded(std::string_view bytes) {
     return absl::UnimplementedError(
         absl::StrCat("it has format ", header.version, ", which needs a later replaycheck"));
   T value;
-  if (header.checksum != ChecksumOf(std::string(bytes)) || !journal::Decode(bytes, value))
+  if (header.checksum != ChecksumOf(bytes) || !journal::Decode(bytes, value))
     return Damaged("its manifest fails its checksum");
   return value;
 }
@@ -97,29 +95,9 @@ std::string BlockPath(const std::string& folder, uint32_t file) {
   return absl::StrCat(folder, "/", file, ".zst");
 }
 
-// `bytes` must hold zeros.
-absl::Status Unpack(const std::string& folder, const Block& block, std::span<char> bytes) {
-  if (block.file == 0) return absl::OkStatus();
-  const absl::StatusOr<std::string> packed =
-      ReadUpTo(ZSTD_compressBound(kBlockSize), BlockPath(folder, block.file));
-  if (!packed.ok())
-    return Damaged(absl::StrCat(block.file, ".zst cannot be read: ", packed.status().message()));
-  if (ChecksumOf(*packed) != block.checksum ||
-      ZSTD_decompress(bytes.data(), bytes.size(), packed->data(), packed->size()) != bytes.size())
-    return Damaged(absl::StrCat(block.file, ".zst fails its checksum"));
-  return absl::OkStatus();
-}
-
-// Leaves `packed` empty if all the bytes are zero.
-absl::Status Pack(std::string_view bytes, std::string& packed) {
+bool IsAllZeros(std::string_view bytes) {
   // Each byte equals the next. One comparison is far quicker than a search.
-  if (bytes.front() == '\0' && bytes.starts_with(bytes.substr(1))) return absl::OkStatus();
-  packed.resize(ZSTD_compressBound(bytes.size()));
-  const size_t size =
-      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), kCompressionLevel);
-  if (ZSTD_isError(size) != 0) return absl::InternalError(ZSTD_getErrorName(size));
-  packed.resize(size);
-  return absl::OkStatus();
+  return bytes.front() == '\0' && bytes.starts_with(bytes.substr(1));
 }
 
 }  // namespace
@@ -154,20 +132,30 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
   return DecodeManifest(*bytes);
 }
 
-absl::Status ReadPart(const std::string& folder, const Blob& blob, uint64_t offset, uint64_t size,
-                      std::string& bytes) {
-  bytes.assign(size, '\0');
-  return ForEachInParallel(BlocksFor(size), [&](size_t index) {
-    const uint64_t at = index * kBlockSize;
-    return Unpack(folder, blob.blocks[(offset + at) / kBlockSize],
-                  {&bytes[at], std::min(kBlockSize, size - at)});
-  });
+absl::Status ReadBlock(const std::string& folder, const Blob& blob, size_t index,
+                       std::span<char> bytes) {
+  const Block& block = blob.blocks[index];
+  if (block.file == 0) {
+    std::ranges::fill(bytes, '\0');
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<std::string> packed =
+      ReadUpTo(ZSTD_compressBound(kBlockSize), BlockPath(folder, block.file));
+  if (!packed.ok())
+    return Damaged(absl::StrCat(block.file, ".zst cannot be read: ", packed.status().message()));
+  if (ChecksumOf(*packed) != block.checksum ||
+      ZSTD_decompress(bytes.data(), bytes.size(), packed->data(), packed->size()) != bytes.size())
+    return Damaged(absl::StrCat(block.file, ".zst fails its checksum"));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob) {
-  std::string bytes;
-  if (absl::Status status = ReadPart(folder, blob, 0, blob.size, bytes); !status.ok())
-    return status;
+  std::string bytes(blob.size, '\0');
+  const absl::Status status = ForEachInParallel(blob.blocks.size(), [&](size_t index) {
+    const uint64_t at = index * kBlockSize;
+    return ReadBlock(folder, blob, index, {&bytes[at], std::min(kBlockSize, blob.size - at)});
+  });
+  if (!status.ok()) return status;
   return bytes;
 }
 
@@ -206,35 +194,61 @@ absl::Status Writer::Start() const {
   return error ? absl::UnavailableError(error.message()) : absl::OkStatus();
 }
 
-absl::StatusOr<Block> Writer::WriteBlock(const std::string& packed) {
-  if (packed.empty()) return Block();
-  const Block block{.file = ++files_, .checksum = ChecksumOf(packed)};
-  const std::string path = BlockPath(folder_, block.file);
+absl::StatusOr<Block> Writer::WriteBlock(std::string_view bytes, uint32_t file,
+                                         std::string& packed) const {
+  if (IsAllZeros(bytes)) return Block();
+  packed.resize(std::max(packed.size(), ZSTD_compressBound(bytes.size())));
+  const size_t size =
+      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), kCompressionLevel);
+  if (ZSTD_isError(size) != 0) return absl::InternalError(ZSTD_getErrorName(size));
+  const std::string_view frame(packed.data(), size);
+  const Block block{.file = file, .checksum = ChecksumOf(frame)};
+  const std::string path = BlockPath(folder_, file);
   // With a hard link, each capsule stays whole when another is moved or removed.
-  std::string& earlier = written_[block.checksum];
-  if (!earlier.empty() && platform::ReadWhole(earlier).value_or("") == packed) {
+  const auto earlier = std::as_const(workspace_.written).find(block.checksum);
+  if (earlier != workspace_.written.end() &&
+      platform::ReadWhole(earlier->second).value_or("") == frame) {
     std::error_code error;
-    fs::create_hard_link(earlier, path, error);
+    fs::create_hard_link(earlier->second, path, error);
     if (!error) return block;
   }
-  earlier = path;
-  if (absl::Status status = platform::WriteWhole(path, packed); !status.ok()) return status;
+  if (absl::Status status = platform::WriteWhole(path, frame); !status.ok()) return status;
   return block;
 }
 
-absl::Status Writer::Append(std::string_view bytes, Blob& blob) {
-  std::vector<std::string> packed(BlocksFor(bytes.size()));
-  absl::Status status = ForEachInParallel(packed.size(), [&](size_t index) {
-    return Pack(bytes.substr(index * kBlockSize, kBlockSize), packed[index]);
+absl::Status Writer::AppendBlocks(std::string_view bytes, const Blob* before, Blob& blob) {
+  std::vector<Block> blocks(BlocksFor(bytes.size()));
+  workspace_.buffers.resize(kBlocksAtOnce);
+  absl::Status status = ForEachInParallel(blocks.size(), [&](size_t index) {
+    auto& [plain, packed] = workspace_.buffers[index % kBlocksAtOnce];
+    std::string_view part = bytes.substr(index * kBlockSize, kBlockSize);
+    if (before != nullptr) {
+      plain.resize(part.size());
+      absl::Status read = ReadBlock(folder_, *before, blob.blocks.size() + index, plain);
+      if (!read.ok()) return read;
+      ExclusiveOr(part, plain);
+      part = plain;
+    }
+    const absl::StatusOr<Block> block = WriteBlock(part, files_ + index + 1, packed);
+    blocks[index] = block.value_or(Block());
+    return block.status();
   });
   if (!status.ok()) return status;
-  for (const std::string& each : packed) {
-    const absl::StatusOr<Block> block = WriteBlock(each);
-    if (!block.ok()) return block.status();
-    blob.blocks.push_back(*block);
+  for (const Block& block : blocks) {
+    if (block.file != 0) workspace_.written[block.checksum] = BlockPath(folder_, block.file);
+    files_ = std::max(files_, block.file);
+    blob.blocks.push_back(block);
   }
   blob.size += bytes.size();
   return absl::OkStatus();
+}
+
+absl::Status Writer::Append(std::string_view bytes, Blob& blob) {
+  return AppendBlocks(bytes, nullptr, blob);
+}
+
+absl::Status Writer::AppendChange(std::string_view now, Region& region) {
+  return AppendBlocks(now, &region.before, region.change);
 }
 
 absl::Status Writer::Finish(const Manifest& manifest) {

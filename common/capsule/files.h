@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/capsule/manifest.h"
@@ -21,9 +23,9 @@ absl::StatusOr<Manifest> DecodeManifest(std::string_view bytes);
 std::string Seal(std::string fields);
 
 absl::StatusOr<Manifest> ReadManifest(const std::string& folder);
-// The part starts at a block's start, and ends at a block's end.
-absl::Status ReadPart(const std::string& folder, const Blob& blob, uint64_t offset, uint64_t size,
-                      std::string& bytes);
+// Unpacks the block with that index into `bytes`, which has its size.
+absl::Status ReadBlock(const std::string& folder, const Blob& blob, size_t index,
+                       std::span<char> bytes);
 absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob);
 
 // Unset if none are stored, or they are those of another capsule. They can always be found again.
@@ -31,31 +33,45 @@ std::optional<Answers> ReadAnswers(const std::string& folder, const Manifest& ma
 absl::Status WriteAnswers(const std::string& folder, const Manifest& manifest,
                           const Answers& answers);
 
-// The block files that a process has written, by their checksums.
-using WrittenBlocks = std::map<uint32_t, std::string>;
+// What the writers of a process share. One of them uses it at a time.
+struct Workspace {
+  // For one block. They are kept, as fresh memory takes longer to fault in than to compress.
+  struct Buffers {
+    std::string plain;
+    std::string packed;
+  };
+
+  // The block files that have been written, by their checksums.
+  std::map<uint32_t, std::string> written;
+  std::vector<Buffers> buffers;
+};
 
 // Removes its folder at the end of its life, unless it was finished.
 class Writer {
  public:
-  Writer(std::string folder, WrittenBlocks& written)
-      : folder_(std::move(folder)), written_(written) {}
+  Writer(std::string folder, Workspace& workspace)
+      : folder_(std::move(folder)), workspace_(workspace) {}
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer();
-
-  const std::string& folder() const { return folder_; }
 
   // Makes the folder, for its owner alone.
   absl::Status Start() const;
   // All that has been added to the blob before must be whole blocks.
   absl::Status Append(std::string_view bytes, Blob& blob);
+  // Appends to the region's change, from the next part of what its memory holds now.
+  absl::Status AppendChange(std::string_view now, Region& region);
   absl::Status Finish(const Manifest& manifest);
 
  private:
-  absl::StatusOr<Block> WriteBlock(const std::string& packed);
+  // With `before`, it writes the exclusive or with the same blocks of that.
+  absl::Status AppendBlocks(std::string_view bytes, const Blob* before, Blob& blob);
+  // Several threads may call it at once.
+  absl::StatusOr<Block> WriteBlock(std::string_view bytes, uint32_t file,
+                                   std::string& packed) const;
 
   std::string folder_;
-  WrittenBlocks& written_;
+  Workspace& workspace_;
   uint32_t files_ = 0;
   bool finished_ = false;
 };

@@ -109,18 +109,19 @@ struct Answers {
 // The contents of each region.
 using State = std::vector<std::string>;
 
-// Turns a change into the later contents, or the later contents into a change. Both have one size.
-inline void ExclusiveOr(std::string_view before, std::string& other) {
+// Turns a change into the later contents, or one state into its change to another. Both have one
+// size.
+inline void ExclusiveOr(std::string_view state, std::string& other) {
   // The compiler turns a loop of a fixed length into vector instructions.
   constexpr size_t kStep = 64;
   char* const bytes = other.data();
   const size_t size = other.size();
   size_t at = 0;
   for (std::array<char, kStep> step{}; at + kStep <= size; at += kStep) {
-    for (size_t i = 0; i < kStep; ++i) step[i] = static_cast<char>(bytes[at + i] ^ before[at + i]);
+    for (size_t i = 0; i < kStep; ++i) step[i] = static_cast<char>(bytes[at + i] ^ state[at + i]);
     std::memcpy(&bytes[at], step.data(), kStep);
   }
-  for (; at < size; ++at) bytes[at] = static_cast<char>(bytes[at] ^ before[at]);
+  for (; at < size; ++at) bytes[at] = static_cast<char>(bytes[at] ^ state[at]);
 }
 
 }  // namespace replaycheck::capsule

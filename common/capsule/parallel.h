@@ -15,10 +15,11 @@
 
 namespace replaycheck::capsule {
 
-// With more, the one thread that reads the GPU and writes the files sets the pace.
+// With more, the one thread that reads the GPU sets the pace.
 inline constexpr size_t kBlocksAtOnce = 8;
 
-// Calls `work` with each number below `count`. A thread stops at its first failure.
+// Calls `work` with each number below `count`. Numbers that leave the same remainder by
+// kBlocksAtOnce go to one thread, which stops at its first failure.
 inline absl::Status ForEachInParallel(size_t count, absl::FunctionRef<absl::Status(size_t)> work) {
   const size_t shares = std::min(count, kBlocksAtOnce);
   const auto do_share = [&](size_t share) {

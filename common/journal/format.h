@@ -46,17 +46,20 @@ struct RecordHeader {
   uint64_t size() const { return (tag >> 8U) * kWord; }
 };
 
-// It is never zero, as zero marks an unfinished record. The payload must be a whole number of
-// words.
+// It is never zero, as zero marks an unfinished record. A last part of a word counts as padded with
+// zeros.
 inline uint32_t Checksum(uint32_t tag, std::string_view payload) {
   // 2^64 divided by the golden ratio, the usual multiplier for hashing.
   constexpr uint64_t kMultiplier = 0x9e3779b97f4a7c15;
   uint64_t sum = tag * kMultiplier;
-  for (size_t at = 0; at < payload.size(); at += kWord) {
+  const auto add = [&](size_t size) {
     uint64_t word = 0;
-    std::memcpy(&word, &payload[at], kWord);
+    std::memcpy(&word, &payload.front(), size);
+    payload.remove_prefix(size);
     sum = (std::rotl(sum, 29) ^ word) * kMultiplier;
-  }
+  };
+  while (payload.size() >= kWord) add(kWord);
+  if (!payload.empty()) add(payload.size());
   const auto folded = static_cast<uint32_t>((sum >> 32U) ^ sum);
   return folded == 0 ? 1 : folded;
 }

@@ -14,6 +14,8 @@ absl::StatusOr<std::string> ReadWhole(const std::string& path) {
   std::ifstream file(std::filesystem::path(path), std::ios::binary);
   if (!file) return FromErrno();
   std::string bytes;
+  std::error_code error;
+  if (const uintmax_t size = std::filesystem::file_size(path, error); !error) bytes.reserve(size);
   for (std::array<char, 4096> piece{}; file; bytes.append(piece.data(), file.gcount()))
     file.read(piece.data(), piece.size());
   if (file.bad()) return FromErrno();

@@ -129,9 +129,9 @@ bool Capturer::OtherStreamsMayRun(const Stream& own) const {
 
 absl::Status Capturer::SaveBefore(const LaunchToSave& launch, std::vector<Allocated> live,
                                   OpenCapsule& open) {
-  open.snapshot =
-      std::make_unique<Snapshot>(driver_, of_contexts_.at(open.context).copier,
-                                 open.path + capsule::kCapsuleEnding, written_, request_.max_bytes);
+  open.snapshot = std::make_unique<Snapshot>(driver_, of_contexts_.at(open.context).copier,
+                                             open.path + capsule::kCapsuleEnding, workspace_,
+                                             request_.max_bytes);
   return open.snapshot->SaveBefore(launch, open.context->device, std::move(live));
 }
 

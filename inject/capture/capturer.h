@@ -117,7 +117,7 @@ class Capturer {
   Selection selection_ ABSL_GUARDED_BY(mutex_);
   StopTable stops_ ABSL_GUARDED_BY(mutex_);
   std::map<const Context*, OfContext> of_contexts_ ABSL_GUARDED_BY(mutex_);
-  capsule::WrittenBlocks written_ ABSL_GUARDED_BY(mutex_);
+  capsule::Workspace workspace_ ABSL_GUARDED_BY(mutex_);
   std::list<OpenCapsule> open_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -8,8 +8,9 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "common/capsule/manifest.h"
 #include "inject/cuda/driver.h"
 #include "inject/objects/allocations.h"
@@ -42,8 +43,9 @@ class MemoryCopier {
   MemoryCopier(const Driver& driver, const Allocations& allocations,
                std::atomic<uint64_t>& blocks_read);
 
-  absl::Status Read(const capsule::Region& region, uint64_t offset, size_t size,
-                    std::string& bytes);
+  // The bytes are there until the next call.
+  absl::StatusOr<std::string_view> Read(const capsule::Region& region, uint64_t offset,
+                                        size_t size);
 
  private:
   absl::Status ReadBlock(const capsule::Region& region, uint64_t offset, std::span<char> bytes);
@@ -54,6 +56,7 @@ class MemoryCopier {
   CUstream stream_ = nullptr;
   // Null if it could not be made.
   void* buffer_ = nullptr;
+  std::string bytes_;
   // The last copy did not end in time, and owns the buffer until it does.
   bool copy_is_stuck_ = false;
 };

@@ -80,12 +80,14 @@ std::vector<Snapshot::Variable> Snapshot::VariablesOf(const code::Cubin& cubin,
   return variables;
 }
 
-absl::Status Snapshot::Append(std::string_view bytes, capsule::Blob& blob) {
-  const uint64_t reports = written_bytes_ / kBytesBetweenReports;
-  written_bytes_ += bytes.size();
-  if (written_bytes_ / kBytesBetweenReports != reports)
-    text::Complain(absl::StrCat("saving a capsule: ", written_bytes_ >> 30U, " GiB so far"));
-  return AsFailureToWrite(writer_.Append(bytes, blob));
+absl::StatusOr<std::string_view> Snapshot::ReadPart(const capsule::Region& region, uint64_t offset,
+                                                    uint64_t region_size) {
+  const uint64_t size = std::min(kPartSize, region_size - offset);
+  const uint64_t reports = read_bytes_ / kBytesBetweenReports;
+  read_bytes_ += size;
+  if (read_bytes_ / kBytesBetweenReports != reports)
+    text::Complain(absl::StrCat("saving a capsule: ", read_bytes_ >> 30U, " GiB so far"));
+  return copier_.Read(region, offset, size);
 }
 
 absl::Status Snapshot::SaveRegion(capsule::Region region, uint64_t size, capsule::Reach& reach) {
@@ -95,12 +97,12 @@ absl::Status Snapshot::SaveRegion(capsule::Region region, uint64_t size, capsule
     return absl::ResourceExhaustedError(
         absl::StrCat("it reaches more than ", max_bytes_ >> 20U,
                      " MiB of memory; --max-size-mb raises that limit"));
-  std::string part;
   for (uint64_t offset = 0; offset < size; offset += kPartSize) {
-    absl::Status status = copier_.Read(region, offset, std::min(kPartSize, size - offset), part);
-    if (status.ok()) status = Append(part, region.before);
-    if (!status.ok()) return status;
-    reach.Scan(part);
+    const absl::StatusOr<std::string_view> part = ReadPart(region, offset, size);
+    if (!part.ok()) return part.status();
+    if (const absl::Status status = writer_.Append(*part, region.before); !status.ok())
+      return AsFailureToWrite(status);
+    reach.Scan(*part);
   }
   manifest_.regions.push_back(std::move(region));
   return absl::OkStatus();
@@ -115,7 +117,7 @@ absl::Status Snapshot::SaveBefore(const LaunchToSave& launch, CUdevice device,
     return absl::UnimplementedError("it launches graphs from the device");
   Describe(launch, device);
   absl::Status status = AsFailureToWrite(writer_.Start());
-  if (status.ok()) status = Append(module->bytes, manifest_.cubin);
+  if (status.ok()) status = AsFailureToWrite(writer_.Append(module->bytes, manifest_.cubin));
 
   // The variables become part of what can be reached, so that a pointer to one is noticed.
   const std::vector<Variable> variables = VariablesOf(module->cubin, launch.kernel.module);
@@ -161,19 +163,12 @@ void Snapshot::NoteOtherWork(std::span<const MemoryAccess> accesses) {
 }
 
 absl::Status Snapshot::SaveChanges() {
-  std::string before;
-  std::string now;
   for (capsule::Region& region : manifest_.regions) {
     for (uint64_t offset = 0; offset < region.before.size; offset += kPartSize) {
-      const uint64_t size = std::min(kPartSize, region.before.size - offset);
-      absl::Status status = copier_.Read(region, offset, size, now);
-      if (status.ok())
-        status = AsFailureToWrite(
-            capsule::ReadPart(writer_.folder(), region.before, offset, size, before));
-      if (!status.ok()) return status;
-      capsule::ExclusiveOr(before, now);
-      status = Append(now, region.change);
-      if (!status.ok()) return status;
+      const absl::StatusOr<std::string_view> now = ReadPart(region, offset, region.before.size);
+      if (!now.ok()) return now.status();
+      if (const absl::Status status = writer_.AppendChange(*now, region); !status.ok())
+        return AsFailureToWrite(status);
     }
   }
   return absl::OkStatus();

@@ -25,10 +25,10 @@ struct LaunchToSave {
 class Snapshot {
  public:
   Snapshot(const Driver& driver, MemoryCopier& copier, std::string folder,
-           capsule::WrittenBlocks& written, uint64_t max_bytes)
+           capsule::Workspace& workspace, uint64_t max_bytes)
       : driver_(driver),
         copier_(copier),
-        writer_(std::move(folder), written),
+        writer_(std::move(folder), workspace),
         max_bytes_(max_bytes) {}
 
   // `live` is sorted by address.
@@ -49,14 +49,16 @@ class Snapshot {
   void Describe(const LaunchToSave& launch, CUdevice device);
   std::vector<Variable> VariablesOf(const code::Cubin& cubin, CUmodule module) const;
   absl::Status SaveRegion(capsule::Region region, uint64_t size, capsule::Reach& reach);
-  absl::Status Append(std::string_view bytes, capsule::Blob& blob);
+  // Reads a part of the region, and reports the progress.
+  absl::StatusOr<std::string_view> ReadPart(const capsule::Region& region, uint64_t offset,
+                                            uint64_t region_size);
 
   const Driver& driver_;
   MemoryCopier& copier_;
   capsule::Writer writer_;
   const uint64_t max_bytes_;
   uint64_t bytes_ = 0;
-  uint64_t written_bytes_ = 0;
+  uint64_t read_bytes_ = 0;
   capsule::Manifest manifest_;
 };
 

@@ -17,8 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       const uint64_t offset = (region.before.blocks.size() - 1) * capsule::kBlockSize;
       const uint64_t rest = region.before.size - offset;
       if (rest == 0 || rest > capsule::kBlockSize) std::abort();
-      std::string block;
-      capsule::ReadPart("none", region.change, offset, rest, block).IgnoreError();
+      std::string block(rest, '\0');
+      capsule::ReadBlock("none", region.change, offset / capsule::kBlockSize, block).IgnoreError();
     }
   }
   return 0;
