@@ -49,10 +49,7 @@ absl::Status Damaged(const std::string& what) {
 
 template <class T>
 std::string Encoded(const T& value) {
-  std::string fields;
-  auto put = [&](char byte) { fields += byte; };
-  journal::Encode(value, put);
-  return Seal(std::move(fields));
+  return Seal(journal::Encode(value));
 }
 
 template <class T>

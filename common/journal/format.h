@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -81,31 +82,80 @@ concept Record = requires(T& value) { T::Fields(value); };
 template <class T>
 concept Resizable = requires(T& value) { value.clear(); };
 
-// Calls `put` with each byte of the value's encoding.
-template <class T, class Put>
-void Encode(const T& value, Put& put) {
+// Passes each number and each string of the value to `sink`, in the order of their encoding.
+template <class T, class Sink>
+void ForEachField(const T& value, Sink& sink) {
   if constexpr (Scalar<T>) {
-    auto number = static_cast<uint64_t>(value);
-    for (; number >= 0x80; number >>= 7U) put(static_cast<char>(number | 0x80U));
-    put(static_cast<char>(number));
+    sink.Number(static_cast<uint64_t>(value));
   } else if constexpr (Record<T>) {
-    std::apply([&](const auto&... fields) { (Encode(fields, put), ...); }, T::Fields(value));
+    std::apply([&](const auto&... fields) { (ForEachField(fields, sink), ...); }, T::Fields(value));
   } else {
-    if constexpr (Resizable<T>) Encode(value.size(), put);
+    if constexpr (Resizable<T>) sink.Number(value.size());
     if constexpr (std::is_same_v<T, std::string>) {
-      for (const char byte : value) put(byte);
+      sink.Bytes(value);
     } else {
-      for (const auto& element : value) Encode(element, put);
+      for (const auto& element : value) ForEachField(element, sink);
     }
   }
+}
+
+struct SizeCounter {
+  static size_t SizeOf(uint64_t number) { return (std::bit_width(number | 1U) + 6) / 7; }
+  void Number(uint64_t number) { size += SizeOf(number); }
+  void Bytes(std::string_view bytes) { size += bytes.size(); }
+
+  size_t size = 0;
+};
+
+// It may write zeros past the encoding, but nothing past `end`.
+struct Encoder {
+  // Every launch is encoded, and its code is seldom in the cache. So there is one copy of this,
+  // which takes the steps of DecodeNumber backwards, with no branch on the number's length.
+  [[gnu::noinline]] void Number(uint64_t number) {
+    const size_t size = SizeCounter::SizeOf(number);
+    if (size > kWord || at + kWord > end) {
+      for (; number >= 0x80; number >>= 7U) *at++ = static_cast<char>(number | 0x80U);
+      *at++ = static_cast<char>(number);
+      return;
+    }
+    uint64_t word = (number & 0x000000000fffffff) | ((number & 0x00fffffff0000000) << 4U);
+    word = (word & 0x00003fff00003fff) | ((word & 0x0fffc0000fffc000) << 2U);
+    word = (word & 0x007f007f007f007f) | ((word & 0x3f803f803f803f80) << 1U);
+    word |= uint64_t{0x0080808080808080} >> (8 * (kWord - size));
+    std::memcpy(at, &word, kWord);
+    at += size;
+  }
+  void Bytes(std::string_view bytes) { at += bytes.copy(at, bytes.size()); }
+
+  char* at;
+  char* end;
+};
+
+template <class T>
+size_t EncodedSize(const T& value) {
+  SizeCounter counter;
+  ForEachField(value, counter);
+  return counter.size;
+}
+
+// `bytes` must be at least its EncodedSize.
+template <class T>
+void Encode(const T& value, std::span<char> bytes) {
+  Encoder encoder{.at = bytes.data(), .end = bytes.data() + bytes.size()};
+  ForEachField(value, encoder);
+}
+
+template <class T>
+std::string Encode(const T& value) {
+  std::string bytes(EncodedSize(value), '\0');
+  Encode(value, bytes);
+  return bytes;
 }
 
 // The whole record of an event. The writer builds the same in place.
 template <class T>
 std::string RecordOf(const T& event) {
-  std::string record(sizeof(RecordHeader), '\0');
-  auto put = [&](char byte) { record += byte; };
-  Encode(event, put);
+  std::string record = std::string(sizeof(RecordHeader), '\0') + Encode(event);
   record.resize((record.size() + kWord - 1) / kWord * kWord);
   RecordHeader header{.tag = RecordHeader::Tag(TypeOf<T>(), record.size())};
   header.checksum = Checksum(header.tag, std::string_view(record).substr(sizeof header));

@@ -65,21 +65,17 @@ class Writer {
 
   template <class T>
   void Write(const T& event, bool closing) {
-    uint64_t size = sizeof(RecordHeader) + kWord - 1;
-    auto count = [&](char) { ++size; };
-    Encode(event, count);
-    size -= size % kWord;
+    const uint64_t size = sizeof(RecordHeader) + ((EncodedSize(event) + kWord - 1) / kWord * kWord);
     char* record = Reserve(size, closing);
     if (record == nullptr) return;
     const uint32_t tag = RecordHeader::Tag(TypeOf<T>(), size);
     auto* header = reinterpret_cast<RecordHeader*>(record);
     std::atomic_ref(header->tag).store(tag, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    char* const payload = record + sizeof(RecordHeader);
-    auto put = [at = payload](char byte) mutable { *at++ = byte; };
-    Encode(event, put);
+    const std::span payload(record + sizeof(RecordHeader), record + size);
+    Encode(event, payload);
     std::atomic_ref(header->checksum)
-        .store(Checksum(tag, {payload, size - sizeof(RecordHeader)}), std::memory_order_release);
+        .store(Checksum(tag, {payload.data(), payload.size()}), std::memory_order_release);
   }
 
   char* Reserve(uint64_t size, bool closing);

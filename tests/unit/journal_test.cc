@@ -47,9 +47,7 @@ TEST_CASE("A number of any length reads back, whatever follows it") {
     for (const uint64_t number : {uint64_t{1} << bits, ~uint64_t{0} >> bits}) {
       for (const size_t following : {0, 1, 8}) {
         CAPTURE(number, following);
-        std::string encoded;
-        auto put = [&](char byte) { encoded += byte; };
-        Encode(number, put);
+        std::string encoded = Encode(number);
         encoded.append(following, '\xff');
         std::string_view rest = encoded;
         uint64_t decoded = 0;
@@ -94,19 +92,21 @@ TEST_CASE("The bytes of format 1 do not change") {
   CHECK(writer->contents().substr(24) == std::string_view("\xc8\x65\1\0\0\0\0\0", 8));
 }
 
-TEST_CASE("A number of any width reads back, whatever follows it") {
+TEST_CASE("A number has the same bytes with room after it, and only zeros follow them") {
   for (unsigned bits = 0; bits <= 64; ++bits) {
-    for (const std::string_view rest : {"", "\xff\xff\xff\xff\xff\xff\xff\xff"}) {
-      const uint64_t number = bits == 0 ? 0 : 0xdb6d36a5c93f7e11 >> (64 - bits);
-      std::string bytes;
-      const auto put = [&](char byte) { bytes += byte; };
-      Encode(number, put);
-      std::string_view view = bytes.append(rest);
-      uint64_t read = 1;
-      CHECK(Decode(view, read));
-      CHECK(read == number);
-      CHECK(view == rest);
-    }
+    const uint64_t number = bits == 0 ? 0 : 0xdb6d36a5c93f7e11 >> (64 - bits);
+    std::string expected;
+    for (unsigned shift = 0; shift == 0 || shift < bits; shift += 7)
+      expected += static_cast<char>(((number >> shift) & 0x7fU) | (shift + 7 < bits ? 0x80U : 0U));
+    CHECK(Encode(number) == expected);
+    std::string bytes(2 * kWord, '\0');
+    Encode(number, bytes);
+    expected.resize(bytes.size());
+    CHECK(bytes == expected);
+    std::string_view view = bytes;
+    uint64_t read = 1;
+    CHECK(Decode(view, read));
+    CHECK(read == number);
   }
 }
 
