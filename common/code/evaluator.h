@@ -5,10 +5,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "common/code/binding.h"
+#include "common/code/bytes.h"
 
 namespace replaycheck::code {
 
@@ -73,13 +73,16 @@ class Evaluator {
     return whole;
   }
 
-  // `size` bytes at that offset in the arguments; unset if the launch has none there.
+  // Four or eight bytes at that offset in the arguments; unset if the launch has none there.
   std::optional<uint64_t> Argument(uint32_t offset, size_t size) const {
-    uint64_t value = 0;
+    // A copy of a fixed size is one instruction, and no call.
+    const auto read = [size](const char* bytes) -> uint64_t {
+      return size == sizeof(uint64_t) ? At<uint64_t>({bytes, sizeof(uint64_t)}, 0)
+                                      : At<uint32_t>({bytes, sizeof(uint32_t)}, 0);
+    };
     if (binding_.arguments == nullptr) {
       if (offset + size > binding_.packed.size()) return std::nullopt;
-      std::memcpy(&value, &binding_.packed[offset], size);
-      return value;
+      return read(&binding_.packed[offset]);
     }
     const auto after = std::ranges::upper_bound(code_.parameters, offset, {}, &Parameter::offset);
     if (after == code_.parameters.begin()) return std::nullopt;
@@ -87,8 +90,7 @@ class Evaluator {
     const Parameter& parameter = code_.parameters[index];
     const char* bytes = static_cast<const char*>(binding_.arguments[index]);
     if (bytes == nullptr || offset + size > parameter.offset + parameter.size) return std::nullopt;
-    std::memcpy(&value, bytes + (offset - parameter.offset), size);
-    return value;
+    return read(bytes + (offset - parameter.offset));
   }
 
  private:
