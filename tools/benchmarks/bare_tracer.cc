@@ -1,18 +1,23 @@
 // The least that a CUPTI tracer can do: launch callbacks, and the kinds of record that
 // BARE_TRACER_RECORDS names (kernel, copy, peer, memset). It throws them all away. The kinds that
-// BARE_TRACER_STOPS names are switched off again after the first launches.
+// BARE_TRACER_STOPS names are switched off again after the first launches. With
+// BARE_TRACER_ALL_CALLS, it also has callbacks for the other frequent calls that replaycheck
+// follows.
 #include <cupti.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>
-#include <initializer_list>
 #include <string_view>
 #include <utility>
 
 namespace {
 
 constexpr size_t kBufferSize = size_t{512} << 10U;
+constexpr auto kLaunchCalls = std::to_array<CUpti_CallbackId>(
+    {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+     CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch});
 // Two for each launch. Every benchmark makes more in its warm-up.
 std::atomic<int> callbacks_before_stop = 8;
 
@@ -33,9 +38,30 @@ void SwitchRecords(const char* variable, decltype(&cuptiActivityEnable) change) 
   }
 }
 
-void OnCall(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
+void EnableOtherCalls(CUpti_SubscriberHandle subscriber) {
+  constexpr auto kFamilies = std::to_array<std::string_view>(
+      {"cuMemcpy", "cuMemset", "cuEventRecord", "cuEventQuery", "cuEventSynchronize",
+       "cuEventDestroy", "cuStreamWaitEvent", "cuStreamQuery", "cuStreamSynchronize",
+       "cuCtxSynchronize", "cuKernelGetFunction"});
+  for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
+    const char* name = nullptr;
+    if (cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS ||
+        name == nullptr)
+      continue;
+    const auto has_call = [=](std::string_view family) {
+      return std::string_view(name).starts_with(family);
+    };
+    // CUPTI refuses a call that is newer than the driver.
+    if (std::ranges::any_of(kFamilies, has_call))
+      cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
+void OnCall(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id,
             const void* /*info*/) {
-  if (callbacks_before_stop.load(std::memory_order_relaxed) <= 0) return;
+  if (callbacks_before_stop.load(std::memory_order_relaxed) <= 0 ||
+      std::ranges::count(kLaunchCalls, id) == 0)
+    return;
   if (--callbacks_before_stop == 0) SwitchRecords("BARE_TRACER_STOPS", cuptiActivityDisable);
 }
 
@@ -55,11 +81,9 @@ void OnBufferFilled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   CUpti_SubscriberHandle subscriber = nullptr;
   Must(cuptiSubscribe(&subscriber, OnCall, nullptr));
-  for (const CUpti_CallbackId id :
-       {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
-        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch}) {
+  for (const CUpti_CallbackId id : kLaunchCalls)
     Must(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
-  }
+  if (std::getenv("BARE_TRACER_ALL_CALLS") != nullptr) EnableOtherCalls(subscriber);
   const char* records = std::getenv("BARE_TRACER_RECORDS");
   if (records == nullptr || *records == '\0') return 1;
   Must(cuptiActivityRegisterCallbacks(OnBufferWanted, OnBufferFilled));

@@ -23,12 +23,13 @@ USUAL_TOOLS = [
     "none",
     "none again",
     "callbacks",
-    "records stopped",
+    "same calls",
     "--source driver",
     "replaycheck",
 ]
 # Beyond those of the threads that launch: for the driver's, CUPTI's and the library's threads.
 SPARE_CORES = 3
+RUNS_OF_ANALYSIS = 7
 
 
 class Bench(NamedTuple):
@@ -60,20 +61,26 @@ def show(title: str, comparison: Comparison, targets: dict[str, float]) -> None:
     for baseline, target in targets.items():
         found = comparison.ratio("replaycheck", baseline)
         print(f"  target {target} of {baseline}: {found}, {found.against(target)}", flush=True)
+    print(f"  above the floor: {comparison.ratio('replaycheck', 'same calls')} of same calls")
 
 
 def show_analysis(build: Path, subject: Subject) -> None:
     report = [str(build / "bin/replaycheck"), "report", "--format=json", str(subject.verdict)]
-    start = time.perf_counter()
-    events = json.loads(subprocess.check_output(report))["coverage"]["events"]
-    seconds = time.perf_counter() - start
-    print(f"  analysis: {events} events in {seconds:.3f} s, {events / seconds / 1e6:.2f} M/s")
+    rates = []
+    for _ in range(RUNS_OF_ANALYSIS):
+        start = time.perf_counter()
+        output = subprocess.check_output(report)
+        seconds = time.perf_counter() - start
+        events = json.loads(output)["coverage"]["events"]
+        rates.append(events / seconds / 1e6)
+    spread = f"{min(rates):.2f} to {max(rates):.2f}"
+    print(f"  analysis of {events} events: {median(rates):.2f} M/s ({spread})")
 
 
 def launches(bench: Bench) -> None:
     for threads in (1, 8):
         with bench.subjects(bench.launcher(threads)) as subjects:
-            times = bench.compare(subjects, "empty 24000", "empty 4000", threads)
+            times = bench.compare(subjects, "empty 24000", "empty 8000", threads)
             show(f"{threads} threads, us a launch", times, {"callbacks": 1.08, "none": 1.25})
 
 

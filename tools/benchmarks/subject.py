@@ -20,6 +20,8 @@ class Tool(NamedTuple):
     records: str = ""
     # Those that it switches off again after the first launches.
     stops: str = ""
+    # Whether it also has callbacks for copies, events and syncs.
+    all_calls: bool = False
     # Whether the library is preloaded, and watches the driver's calls without CUPTI.
     hooks_driver: bool = False
 
@@ -30,8 +32,10 @@ TOOLS = {
     "none again": Tool(),
     # The least that any CUPTI tool costs.
     "callbacks": Tool(BARE_TRACER),
-    # The least that a tool costs which has timed any work.
-    "records stopped": Tool(BARE_TRACER, "kernel copy memset", stops="kernel copy memset"),
+    # The least that a tool costs which sees what replaycheck sees, and has timed its first launches.
+    "same calls": Tool(
+        BARE_TRACER, "kernel copy memset", stops="kernel copy memset", all_calls=True
+    ),
     # What it costs to leave on even a kind of record that never comes.
     "peer records": Tool(BARE_TRACER, "peer"),
     "kernel records": Tool(BARE_TRACER, "kernel"),
@@ -60,6 +64,8 @@ class Subject:
             "BARE_TRACER_STOPS": TOOLS[tool].stops,
             "PYTHONHASHSEED": "0",
         }
+        if TOOLS[tool].all_calls:
+            env["BARE_TRACER_ALL_CALLS"] = "1"
         if library := TOOLS[tool].library:
             if TOOLS[tool].hooks_driver:
                 env |= {"LD_PRELOAD": str(build / library), "REPLAYCHECK_SOURCE": "driver"}
