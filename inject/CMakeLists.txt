@@ -35,7 +35,7 @@ replaycheck_folder(inject/probe
 replaycheck_folder(inject/kernels
   SOURCES graph_reader.cc graphs.cc kernels.cc modules.cc
   USES inject/cuda inject/objects inject/probe inject/support common/code common/journal
-       common/types)
+       common/platform common/types)
 
 replaycheck_folder(inject/ncu
   SOURCES range_inserter.cc stall_detector.cc

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -38,13 +39,20 @@ std::thread StartQuietThread(std::function<void()> body);
 // The ids of the process's threads, without those of StartQuietThread and of the CUDA driver.
 // Empty where they cannot be told apart.
 std::vector<uint32_t> ProgramThreads();
+// Whether each of the program's other threads sleeps until another thread wakes it, and the threads
+// of tools are asleep too. `tools` are those that ProgramThreads cannot tell from the program's.
+bool OthersAreParked(std::span<const uint32_t> tools);
 // The number of all its threads, at the cost of one system call. Zero where it is not known.
+// Not for the forked child of a process that has called it.
 uint32_t ThreadCount();
 // In nanoseconds; zero for a thread that has ended.
 uint64_t CpuTimeOf(uint32_t thread);
 
 // Copies from an address of this process that may not be mapped.
 bool ReadOwnMemory(uint64_t address, void* to, size_t size);
+
+// Gives the whole pages among these bytes their memory in one go, where the system can.
+void FaultIn(void* bytes, size_t size);
 
 // A forked child does not get these whole pages, so a later write never moves them to a copy.
 void HideFromForks(void* pages, size_t size);

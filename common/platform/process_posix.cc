@@ -1,6 +1,5 @@
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -12,24 +11,14 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <memory>
 #include <sstream>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/strings/numbers.h"
 #include "common/platform/process.h"
 
 namespace replaycheck::platform {
 namespace {
-
-constexpr const char* kThreadName = "rc-helper";
-
-// The driver has "cuda-EvtHandlr", and "cuda" followed by eleven hexadecimal digits.
-bool IsDriverThread(const std::string& name) {
-  return name == "cuda-EvtHandlr" ||
-         (name.starts_with("cuda") && name.size() == 15 &&
-          name.find_first_not_of("0123456789abcdef", 4) == std::string::npos);
-}
 
 std::vector<std::string> CommandLineOf(const std::string& process) {
   std::vector<std::string> words;
@@ -92,53 +81,18 @@ uint64_t WallClock() {
 
 void Pause(std::chrono::microseconds length) { std::this_thread::sleep_for(length); }
 
-std::thread StartQuietThread(std::function<void()> body) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  // A fault whose signal is blocked ends the process, and a journal that is cut raises this one.
-  sigdelset(&all, SIGBUS);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
-  std::thread thread(std::move(body));
-  pthread_setname_np(thread.native_handle(), kThreadName);
-  return thread;
-}
-
-std::vector<uint32_t> ProgramThreads() {
-  std::vector<uint32_t> threads;
-  std::error_code error;
-  for (std::filesystem::directory_iterator task("/proc/self/task", error), end;
-       !error && task != end; task.increment(error)) {
-    std::string name;
-    uint32_t id = 0;
-    if (std::getline(std::ifstream(task->path() / "comm"), name) && name != kThreadName &&
-        !IsDriverThread(name) && absl::SimpleAtoi(task->path().filename().string(), &id)) {
-      threads.push_back(id);
-    }
-  }
-  return threads;
-}
-
-uint32_t ThreadCount() {
-  // A folder has two links, and one more for each folder in it.
-  struct stat tasks{};
-  return stat("/proc/self/task", &tasks) == 0 ? tasks.st_nlink - 2 : 0;
-}
-
-uint64_t CpuTimeOf(uint32_t thread) {
-  // The clock that pthread_getcpuclockid gives, for a thread that is known only by its id.
-  constexpr uint32_t kScheduledTimeOfThread = 6;
-  const auto clock = static_cast<clockid_t>((~thread << 3U) | kScheduledTimeOfThread);
-  timespec used{};
-  clock_gettime(clock, &used);
-  return (static_cast<uint64_t>(used.tv_sec) * 1'000'000'000) + used.tv_nsec;
-}
-
 bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
   const iovec local{.iov_base = to, .iov_len = size};
   const iovec remote{.iov_base = reinterpret_cast<void*>(address), .iov_len = size};
   return std::cmp_equal(process_vm_readv(getpid(), &local, 1, &remote, 1, 0), size);
+}
+
+void FaultIn(void* bytes, size_t size) {
+  // MADV_POPULATE_WRITE, which older headers lack. Before Linux 5.14 the call fails, to no harm.
+  constexpr int kPopulateForWriting = 23;
+  const auto page = static_cast<size_t>(getpagesize());
+  if (std::align(page, page, bytes, size) != nullptr)
+    madvise(bytes, size / page * page, kPopulateForWriting);
 }
 
 void HideFromForks(void* pages, size_t size) { madvise(pages, size, MADV_DONTFORK); }

@@ -109,6 +109,8 @@ std::thread StartQuietThread(std::function<void()> body) { return std::thread(st
 // Every process has threads of the system's pool, which may or may not run the program's code.
 std::vector<uint32_t> ProgramThreads() { return {}; }
 
+bool OthersAreParked(std::span<const uint32_t> /*tools*/) { return false; }
+
 uint32_t ThreadCount() { return 0; }
 
 uint64_t CpuTimeOf(uint32_t /*thread*/) { return 0; }
@@ -117,6 +119,8 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
   return ReadProcessMemory(GetCurrentProcess(), reinterpret_cast<const void*>(address), to, size,
                            nullptr) != 0;
 }
+
+void FaultIn(void* /*bytes*/, size_t /*size*/) {}
 
 void HideFromForks(void* /*pages*/, size_t /*size*/) {}
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "common/platform/process.h"
+
 namespace replaycheck::inject {
 namespace {
 
@@ -13,8 +15,11 @@ size_t HashOf(std::string_view kernel) { return std::hash<std::string_view>()(ke
 }  // namespace
 
 void Modules::Loaded(uint32_t id, CUcontext context, std::string_view bytes) {
-  auto module =
-      std::make_shared<Module>(Module{.id = id, .context = context, .bytes = std::string(bytes)});
+  auto module = std::make_shared<Module>(Module{.id = id, .context = context});
+  // A library's cubin can have many megabytes, and the copy's page faults take most of the time.
+  module->bytes.reserve(bytes.size());
+  platform::FaultIn(module->bytes.data(), bytes.size());
+  module->bytes = bytes;
   absl::StatusOr<code::Cubin> cubin = code::Cubin::Parse(module->bytes);
   if (!cubin.ok()) return;
   module->cubin = std::move(*cubin);

@@ -33,25 +33,39 @@ bool Hold::GpuIdle() {
                              [](StreamState state) { return state == StreamState::kIdle; });
 }
 
+bool Hold::NobodyCanWriteAfter(Clock::duration length) {
+  // Another process can write registered memory, and a host function can wake a thread.
+  const bool only_threads_write =
+      std::ranges::count(probe_.allocations.HostVisible(), MemoryKind::kRegistered,
+                         &Allocated::kind) == 0 &&
+      GpuIdle();
+  const CpuUse use(probe_.threads.Others());
+  timer_.Until(length, [] { return false; });
+  // The threads are looked at one by one, so none may have run meanwhile, and woken another.
+  return only_threads_write && !use.Any() && probe_.threads.OthersAreParked() && !use.Any();
+}
+
+Address Hold::AwaitChangeInHostMemory() {
+  const MemorySnapshot snapshot(probe_.allocations, context_.concurrent_managed);
+  // It first looks after a sixteenth of the patience, for a word that is soon set back.
+  constexpr int kEarlyLook = 16;
+  const Clock::duration early = probe_.patience / kEarlyLook;
+  const bool is_over = NobodyCanWriteAfter(early);
+  if (const Address changed = snapshot.FindChange(); changed != 0 || is_over) return changed;
+  // A thread that has just handed its work to this one may only now be falling asleep.
+  if (!NobodyCanWriteAfter(early)) timer_.Until(probe_.patience - early, [] { return false; });
+  return snapshot.FindChange();
+}
+
 void Hold::WatchHostMemory() {
   if (!std::exchange(owes_memory_watch_, false) || timer_.interrupted()) return;
-  const auto watch = [&] {
-    const MemorySnapshot snapshot(probe_.allocations, context_.concurrent_managed);
-    // It also looks after a sixteenth of the patience, for a word that is soon set back.
-    constexpr int kEarlyLook = 16;
-    for (const Clock::duration length : {probe_.patience / kEarlyLook, probe_.patience}) {
-      timer_.Until(length, [] { return false; });
-      if (const Address changed = snapshot.FindChange()) return changed;
-    }
-    return Address{0};
-  };
   const bool idle = GpuIdle();
-  std::optional<Address> changed = watch();
+  std::optional<Address> changed = AwaitChangeInHostMemory();
   // A copy or a kernel may have made the change, so the watch is repeated once the GPU is idle.
   if (changed != 0 && !idle) {
     const bool now_idle =
         timer_.Until(kPatiencesForOrdinaryWork * probe_.patience, [&] { return GpuIdle(); });
-    changed = now_idle ? std::optional(watch()) : std::nullopt;
+    changed = now_idle ? std::optional(AwaitChangeInHostMemory()) : std::nullopt;
   }
   if (timer_.interrupted()) return;
   probe_.memory_watches.Watched(changed.value_or(0) != 0);

@@ -46,6 +46,10 @@ class Hold {
   void MoveTo(Stage next);
   const LaunchFootprint& footprint() const { return reader_.footprint(); }
   bool GpuIdle();
+  // Waits that long. True if no thread can write host memory until this one goes on.
+  bool NobodyCanWriteAfter(Clock::duration length);
+  // Waits for a patience, or until the answer is known. Zero if nothing has changed.
+  Address AwaitChangeInHostMemory();
   void WatchHostMemory();
   void ReadPolledWords();
   void StartWordWatch();

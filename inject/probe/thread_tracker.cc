@@ -99,6 +99,13 @@ std::vector<uint32_t> ThreadTracker::Others() {
   return others;
 }
 
+bool ThreadTracker::OthersAreParked() {
+  MutexLock lock(mutex_);
+  const std::vector<uint32_t> tools = tools_;
+  lock.Unlock();
+  return platform::OthersAreParked(tools);
+}
+
 uint64_t CpuUse::Total() const {
   uint64_t total = 0;
   for (const uint32_t thread : threads_) total += platform::CpuTimeOf(thread);

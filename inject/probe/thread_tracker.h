@@ -43,6 +43,8 @@ class ThreadTracker {
   uint64_t generation() const { return generation_.load(std::memory_order_relaxed); }
   // Empty, too, where they cannot be listed.
   std::vector<uint32_t> Others() ABSL_LOCKS_EXCLUDED(mutex_);
+  // See platform::OthersAreParked.
+  bool OthersAreParked() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   void EnterNewThread();

@@ -1,5 +1,7 @@
 // Programs that do one thing very often, or on many threads at once.
 #include <chrono>
+#include <condition_variable>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -82,6 +84,35 @@ bool ManyHandshakes() {
   return Finish(words + (kTurns * 8) - 4);
 }
 
+// A thread sleeps until the end, unless one whose wait has a time limit wakes it. It then writes.
+template <bool kHasTimeLimit>
+bool ThreadsSleep() {
+  const uint64_t words = PinnedWords();
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool ended = false;
+  uint64_t ticks = 0;
+  const std::jthread writer([&] {
+    std::unique_lock lock(mutex);
+    for (; !ended; changed.wait(lock)) Word(words) = static_cast<int>(ticks);
+  });
+  const std::jthread ticker([&] {
+    std::unique_lock lock(mutex);
+    while (kHasTimeLimit &&
+           !changed.wait_for(lock, std::chrono::milliseconds(400), [&] { return ended; })) {
+      ++ticks;
+      changed.notify_all();
+    }
+  });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  const uint64_t out = DeviceWords();
+  Launch("runs_signal", nullptr, {out, 1});
+  const std::scoped_lock lock(mutex);
+  ended = true;
+  changed.notify_all();
+  return Finish(out);
+}
+
 // These two make more streams and threads than the library remembers, and then a hazard.
 bool StreamForEachTask() {
   const uint64_t out = DeviceWords();
@@ -112,6 +143,8 @@ Scenarios BusyPrograms() {
           {"capture_during_drain", CaptureDuringDrain},
           {"captures_beside_launches", CapturesBesideLaunches},
           {"many_handshakes", ManyHandshakes},
+          {"threads_sleep", ThreadsSleep<false>},
+          {"threads_sleep_with_time_limit", ThreadsSleep<true>},
           {"stream_for_each_task", StreamForEachTask},
           {"thread_for_each_task", ThreadForEachTask}};
 }

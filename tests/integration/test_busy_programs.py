@@ -32,6 +32,19 @@ def test_holds_stop_once_a_handshake_is_known():
     assert verdict["coverage"]["probe"]["held"] - watches <= 5
 
 
+def test_watch_ends_once_no_thread_can_write():
+    assert check("threads_sleep", "--patience-ms", 8000)["verdict"] == "safe"
+    journal = list(events("v.rcj"))
+    assert ["HostMemoryWatched", 1, 0] in journal
+    ((start, end),) = [event[5:7] for event in journal if event[0] == "Held"]
+    assert end - start < 8000 * 10**6
+
+
+def test_watch_outlasts_a_sleep_that_has_a_time_limit():
+    verdict = check("threads_sleep_with_time_limit", "--patience-ms", 1000)
+    assert "restore-undoes-host-writes" in findings(verdict)
+
+
 @pytest.mark.parametrize(
     ("scenario", "retirement", "at_least"),
     [
