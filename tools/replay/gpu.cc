@@ -24,6 +24,8 @@ constexpr CUdevice kDevice = 0;
 // An event in an idle stream is reached far sooner than this, unless the GPU is working for another
 // process.
 constexpr std::chrono::microseconds kLongestRoundTrip{500};
+// A GPU that does not answer at all makes a patience this many times as long.
+constexpr Time kMostStretch = 100;
 
 // The others name events or graph nodes of the program, or order the launch after another.
 constexpr auto kKeptAttributes = std::to_array<CUlaunchAttributeID>(
@@ -236,6 +238,7 @@ absl::StatusOr<bool> ReplayGpu::Await(Time timeout, std::optional<Time> patience
   using Clock = std::chrono::steady_clock;
   if (const absl::Status status = FinishWrites(); !status.ok())
     return absl::AbortedError(status.message());
+  if (patience) timeout = std::min(timeout, kMostStretch * std::min(*patience, timeout));
   Clock::time_point last_pulse = Clock::now();
   const Clock::time_point deadline = last_pulse + std::chrono::nanoseconds(timeout);
   for (Clock::duration had_gpu{};; platform::Pause(std::chrono::microseconds(50))) {

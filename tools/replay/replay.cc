@@ -197,7 +197,7 @@ class Replayer {
         if (absl::Status status = gpu_.Write(region, original_.after[region]); !status.ok())
           return status;
       }
-      finished = gpu_.Await(timeout_, kLeastPatience);
+      finished = gpu_.Await(std::max(timeout_ / kFeedings, kLeastPatience), kLeastPatience);
       if (!finished.ok()) return finished;
       if (*finished) return false;
     }
