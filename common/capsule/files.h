@@ -44,6 +44,8 @@ struct Workspace {
   // The block files that have been written, by their checksums.
   std::map<uint32_t, std::string> written;
   std::vector<Buffers> buffers;
+  // For the memory that is being saved.
+  std::string part;
 };
 
 // Removes its folder at the end of its life, unless it was finished.

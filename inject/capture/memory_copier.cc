@@ -42,14 +42,13 @@ MemoryCopier::MemoryCopier(const Driver& driver, const Allocations& allocations,
     buffer_ = nullptr;
 }
 
-absl::StatusOr<std::string_view> MemoryCopier::Read(const capsule::Region& region, uint64_t offset,
-                                                    size_t size) {
-  bytes_.resize(std::max(bytes_.size(), size));
-  for (size_t at = 0; at < size; at += capsule::kBlockSize) {
-    const std::span block(&bytes_[at], std::min(capsule::kBlockSize, size - at));
-    if (absl::Status status = ReadBlock(region, offset + at, block); !status.ok()) return status;
-  }
-  return std::string_view(bytes_.data(), size);
+absl::Status MemoryCopier::Read(const capsule::Region& region, uint64_t offset,
+                                std::span<char> bytes) {
+  absl::Status status;
+  for (size_t at = 0; at < bytes.size() && status.ok(); at += capsule::kBlockSize)
+    status = ReadBlock(region, offset + at,
+                       bytes.subspan(at, std::min(capsule::kBlockSize, bytes.size() - at)));
+  return status;
 }
 
 absl::Status MemoryCopier::ReadBlock(const capsule::Region& region, uint64_t offset,

@@ -7,10 +7,8 @@
 #include <atomic>
 #include <functional>
 #include <span>
-#include <string>
-#include <string_view>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "common/capsule/manifest.h"
 #include "inject/cuda/driver.h"
 #include "inject/objects/allocations.h"
@@ -43,9 +41,7 @@ class MemoryCopier {
   MemoryCopier(const Driver& driver, const Allocations& allocations,
                std::atomic<uint64_t>& blocks_read);
 
-  // The bytes are there until the next call.
-  absl::StatusOr<std::string_view> Read(const capsule::Region& region, uint64_t offset,
-                                        size_t size);
+  absl::Status Read(const capsule::Region& region, uint64_t offset, std::span<char> bytes);
 
  private:
   absl::Status ReadBlock(const capsule::Region& region, uint64_t offset, std::span<char> bytes);
@@ -56,7 +52,6 @@ class MemoryCopier {
   CUstream stream_ = nullptr;
   // Null if it could not be made.
   void* buffer_ = nullptr;
-  std::string bytes_;
   // The last copy did not end in time, and owns the buffer until it does.
   bool copy_is_stuck_ = false;
 };

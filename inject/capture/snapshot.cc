@@ -87,7 +87,10 @@ absl::StatusOr<std::string_view> Snapshot::ReadPart(const capsule::Region& regio
   read_bytes_ += size;
   if (read_bytes_ / kBytesBetweenReports != reports)
     text::Complain(absl::StrCat("saving a capsule: ", read_bytes_ >> 30U, " GiB so far"));
-  return copier_.Read(region, offset, size);
+  part_.resize(std::max<size_t>(part_.size(), size));
+  if (absl::Status status = copier_.Read(region, offset, {part_.data(), size}); !status.ok())
+    return status;
+  return std::string_view(part_.data(), size);
 }
 
 absl::Status Snapshot::SaveRegion(capsule::Region region, uint64_t size, capsule::Reach& reach) {

@@ -28,6 +28,7 @@ class Snapshot {
            capsule::Workspace& workspace, uint64_t max_bytes)
       : driver_(driver),
         copier_(copier),
+        part_(workspace.part),
         writer_(std::move(folder), workspace),
         max_bytes_(max_bytes) {}
 
@@ -49,12 +50,13 @@ class Snapshot {
   void Describe(const LaunchToSave& launch, CUdevice device);
   std::vector<Variable> VariablesOf(const code::Cubin& cubin, CUmodule module) const;
   absl::Status SaveRegion(capsule::Region region, uint64_t size, capsule::Reach& reach);
-  // Reads a part of the region, and reports the progress.
+  // Reads a part of the region, and reports the progress. The next call overwrites it.
   absl::StatusOr<std::string_view> ReadPart(const capsule::Region& region, uint64_t offset,
                                             uint64_t region_size);
 
   const Driver& driver_;
   MemoryCopier& copier_;
+  std::string& part_;
   capsule::Writer writer_;
   const uint64_t max_bytes_;
   uint64_t bytes_ = 0;
