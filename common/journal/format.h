@@ -15,6 +15,7 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <variant>
 
 #include "common/types/events.h"
@@ -107,13 +108,13 @@ struct SizeCounter {
   size_t size = 0;
 };
 
-// It may write zeros past the encoding, but nothing past `end`.
+// The encoding must fit before `end`. Zeros may be written after it, up to there.
 struct Encoder {
   // Every launch is encoded, and its code is seldom in the cache. So there is one copy of this,
   // which takes the steps of DecodeNumber backwards, with no branch on the number's length.
   [[gnu::noinline]] void Number(uint64_t number) {
     const size_t size = SizeCounter::SizeOf(number);
-    if (size > kWord || at + kWord > end) {
+    if (size > kWord || std::cmp_less(end - at, kWord)) {
       for (; number >= 0x80; number >>= 7U) *at++ = static_cast<char>(number | 0x80U);
       *at++ = static_cast<char>(number);
       return;

@@ -39,8 +39,9 @@ std::thread StartQuietThread(std::function<void()> body);
 // The ids of the process's threads, without those of StartQuietThread and of the CUDA driver.
 // Empty where they cannot be told apart.
 std::vector<uint32_t> ProgramThreads();
-// Whether each of the program's other threads sleeps until another thread wakes it, and the threads
-// of tools are asleep too. `tools` are those that ProgramThreads cannot tell from the program's.
+// Whether each of the program's other threads sleeps until another thread wakes it, the threads
+// of tools are asleep too, and no signal handler or asynchronous I/O may act meanwhile. `tools` are
+// those that ProgramThreads cannot tell from the program's.
 bool OthersAreParked(std::span<const uint32_t> tools);
 // The number of all its threads, at the cost of one system call. Zero where it is not known.
 // Not for the forked child of a process that has called it.

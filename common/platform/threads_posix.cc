@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/platform/descriptors_posix.h"
@@ -43,11 +44,11 @@ std::vector<uint32_t> AllThreads() {
   return threads;
 }
 
-// False, too, once it has ended.
-bool IsProgramThread(uint32_t id) {
+// Empty once it has ended.
+std::string NameOfThread(uint32_t id) {
   std::string name;
-  return std::getline(std::ifstream(absl::StrCat(kTasks, "/", id, "/comm")), name) &&
-         name != kThreadName && !IsDriverThread(name);
+  std::getline(std::ifstream(absl::StrCat(kTasks, "/", id, "/comm")), name);
+  return name;
 }
 
 struct SystemCall {
@@ -57,6 +58,13 @@ struct SystemCall {
     const uint64_t time_limit = arguments[3];
     return number == SYS_futex && time_limit == 0 &&
            (operation == FUTEX_WAIT_PRIVATE || operation == FUTEX_WAIT_BITSET_PRIVATE);
+  }
+  // The threads of the driver and of CUPTI idle in these.
+  bool WaitsForEvents() const {
+#ifdef SYS_poll
+    if (number == SYS_poll) return true;
+#endif
+    return number == SYS_futex || number == SYS_ppoll;
   }
 
   int64_t number = -1;
@@ -72,6 +80,31 @@ std::optional<SystemCall> CallThatBlocks(uint32_t thread) {
   file >> call.number >> std::hex;
   for (uint64_t& argument : call.arguments) file >> argument;
   return file && call.number >= 0 ? std::optional(call) : std::nullopt;
+}
+
+// Such as those of a timer or of another process. The others end the program, or come from a
+// thread's own instructions.
+bool CatchesSignalsFromOutside() {
+  constexpr std::array kOthers = {SIGINT, SIGTERM, SIGHUP,  SIGQUIT, SIGABRT, SIGSEGV, SIGBUS,
+                                  SIGFPE, SIGILL,  SIGTRAP, SIGSYS,  SIGPIPE, SIGXFSZ};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    if (std::ranges::count(kOthers, signal) == 0 && sigaction(signal, nullptr, &action) == 0 &&
+        action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+      return true;
+  }
+  return false;
+}
+
+// The kernel or a network card then writes to the process's memory with no thread running.
+bool MayUseAsynchronousIo() {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    for (const char* queue : {"[io_uring]", "[aio]", "/dev/infiniband/"}) {
+      if (absl::StrContains(line, queue)) return true;
+    }
+  }
+  return !maps.eof();
 }
 
 }  // namespace
@@ -91,35 +124,43 @@ std::thread StartQuietThread(std::function<void()> body) {
 
 std::vector<uint32_t> ProgramThreads() {
   std::vector<uint32_t> threads = AllThreads();
-  std::erase_if(threads, [](uint32_t id) { return !IsProgramThread(id); });
+  std::erase_if(threads, [](uint32_t id) {
+    const std::string name = NameOfThread(id);
+    return name.empty() || name == kThreadName || IsDriverThread(name);
+  });
   return threads;
 }
 
 bool OthersAreParked(std::span<const uint32_t> tools) {
   const std::vector<uint32_t> threads = AllThreads();
-  return !threads.empty() && std::ranges::all_of(threads, [&](uint32_t id) {
+  const auto is_parked = [&](uint32_t id) {
     if (id == ThreadId()) return true;
     const std::optional<SystemCall> call = CallThatBlocks(id);
     // A tool's thread that is awake may hold the very lock that the program's is waiting for.
     if (!call) return false;
-    return call->WaitsOnlyForThreads() || std::ranges::count(tools, id) != 0 ||
-           !IsProgramThread(id);
-  });
+    if (call->WaitsOnlyForThreads()) return true;
+    const std::string name = NameOfThread(id);
+    // A thread that a host function starts inherits the driver's name.
+    return name == kThreadName ||
+           (call->WaitsForEvents() && (IsDriverThread(name) || std::ranges::count(tools, id) != 0));
+  };
+  return !threads.empty() && !CatchesSignalsFromOutside() &&
+         std::ranges::all_of(threads, is_parked) && !MayUseAsynchronousIo();
 }
 
 uint32_t ThreadCount() {
   // To look the path up takes several times as long as a launch, so the folder is kept open.
-  struct Kept {
+  struct OpenFolder {
     int descriptor = AboveStandardStreams(open(kTasks, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     struct stat status{};
     bool is_open = fstat(descriptor, &status) == 0;
   };
-  static const Kept kKept;
+  static const OpenFolder kFolder;
   struct stat tasks{};
   // A program that closes every descriptor may have given this number to a file of its own.
-  const bool still_ours = kKept.is_open && fstat(kKept.descriptor, &tasks) == 0 &&
-                          tasks.st_dev == kKept.status.st_dev &&
-                          tasks.st_ino == kKept.status.st_ino;
+  const bool still_ours = kFolder.is_open && fstat(kFolder.descriptor, &tasks) == 0 &&
+                          tasks.st_dev == kFolder.status.st_dev &&
+                          tasks.st_ino == kFolder.status.st_ino;
   // A folder has two links, and one more for each folder in it.
   return still_ours || stat(kTasks, &tasks) == 0 ? tasks.st_nlink - 2 : 0;
 }

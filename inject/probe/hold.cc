@@ -33,27 +33,29 @@ bool Hold::GpuIdle() {
                              [](StreamState state) { return state == StreamState::kIdle; });
 }
 
-bool Hold::NobodyCanWriteAfter(Clock::duration length) {
-  // Another process can write registered memory, and a host function can wake a thread.
-  const bool only_threads_write =
-      std::ranges::count(probe_.allocations.HostVisible(), MemoryKind::kRegistered,
-                         &Allocated::kind) == 0 &&
-      GpuIdle();
+bool Hold::WaitAndSeeNoWriter(Clock::duration length) {
+  const auto open_to_other_processes = [](const Allocated& allocation) {
+    return allocation.kind == MemoryKind::kRegistered || allocation.Shared();
+  };
+  // A host function could write, or wake a thread.
+  const bool only_threads_matter =
+      GpuIdle() && std::ranges::none_of(probe_.allocations.HostVisible(), open_to_other_processes);
   const CpuUse use(probe_.threads.Others());
   timer_.Until(length, [] { return false; });
   // The threads are looked at one by one, so none may have run meanwhile, and woken another.
-  return only_threads_write && !use.Any() && probe_.threads.OthersAreParked() && !use.Any();
+  return only_threads_matter && !use.Any() && probe_.threads.OthersAreParked() && !use.Any();
 }
 
 Address Hold::AwaitChangeInHostMemory() {
   const MemorySnapshot snapshot(probe_.allocations, context_.concurrent_managed);
   // It first looks after a sixteenth of the patience, for a word that is soon set back.
   constexpr int kEarlyLook = 16;
-  const Clock::duration early = probe_.patience / kEarlyLook;
-  const bool is_over = NobodyCanWriteAfter(early);
+  const Clock::duration whole = timer_.Clip(probe_.patience);
+  const Clock::duration early = whole / kEarlyLook;
+  const bool is_over = WaitAndSeeNoWriter(early);
   if (const Address changed = snapshot.FindChange(); changed != 0 || is_over) return changed;
   // A thread that has just handed its work to this one may only now be falling asleep.
-  if (!NobodyCanWriteAfter(early)) timer_.Until(probe_.patience - early, [] { return false; });
+  if (!WaitAndSeeNoWriter(early)) timer_.Until(whole - early, [] { return false; });
   return snapshot.FindChange();
 }
 

@@ -46,8 +46,8 @@ class Hold {
   void MoveTo(Stage next);
   const LaunchFootprint& footprint() const { return reader_.footprint(); }
   bool GpuIdle();
-  // Waits that long. True if no thread can write host memory until this one goes on.
-  bool NobodyCanWriteAfter(Clock::duration length);
+  // Waits that long. True if nobody can write host memory until this thread goes on.
+  bool WaitAndSeeNoWriter(Clock::duration length);
   // Waits for a patience, or until the answer is known. Zero if nothing has changed.
   Address AwaitChangeInHostMemory();
   void WatchHostMemory();

@@ -60,8 +60,8 @@ bool HoldScheduler::Due(HoldPolicy& policy, HoldNeed need) const {
          (need == HoldNeed::kWhileCheap && probe_.budget.AllowsOptional());
 }
 
-// A watch keeps the program back for a patience, so none is made while any work may be waiting for
-// the program.
+// A watch can keep the program back for a patience, so none is made while any work may be waiting
+// for the program.
 bool HoldScheduler::WantsMemoryWatch(Time now) {
   if (!enabled_ || probe_.watcher.AnyStalled() || probe_.streams.AnyCapture()) return false;
   const auto may_be_waiting = [&](Stream* stream) {

@@ -1,5 +1,5 @@
 // Looks for other threads' writes to pinned, registered and managed memory, all of which ncu
-// restores between its passes. Each watch takes a patience, so only a few launches get one.
+// restores between its passes. A watch can take a patience, so only a few launches get one.
 #pragma once
 
 #include <atomic>

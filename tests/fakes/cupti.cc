@@ -13,10 +13,12 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <semaphore>
 #include <sstream>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "tests/fakes/system.h"
@@ -62,7 +64,9 @@ void Fill(const fake::Ran& work, uint8_t* at) {
 
 // As with the real one, it bears the program's name.
 void StartThread() {
-  std::thread([] { std::this_thread::sleep_for(std::chrono::hours(1)); }).detach();
+  std::thread([] {
+    std::ignore = std::binary_semaphore(0).try_acquire_for(std::chrono::hours(1));
+  }).detach();
 }
 
 void Deliver() {

@@ -2,10 +2,13 @@
 #include <fcntl.h>
 #include <link.h>
 #include <nvtx3/nvToolsExt.h>
+#include <semaphore.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "tests/fakes/program.h"
 
@@ -53,6 +56,22 @@ bool ForkBesideLaunches() {
   return true;
 }
 
+// The only other thread sleeps with no time limit, but a timer's signal wakes it to write.
+bool SignalWakesWriter() {
+  const uint64_t words = PinnedWords();
+  static sem_t ticks;
+  sem_init(&ticks, 0, 0);
+  std::jthread writer([=](const std::stop_token& stop) {
+    while (!stop.stop_requested()) Word(words) += static_cast<int>(sem_wait(&ticks) == 0);
+  });
+  std::signal(SIGALRM, [](int) { sem_post(&ticks); });
+  const itimerval period{.it_interval = {.tv_usec = 400'000}, .it_value = {.tv_usec = 400'000}};
+  setitimer(ITIMER_REAL, &period, nullptr);
+  const uint64_t out = DeviceWords();
+  Launch("runs_signal", nullptr, {out, 1});
+  return Finish(out);
+}
+
 // Its own fault, on a mapped file that is too short.
 bool BusError() {
   Mechanisms().at("plain")();
@@ -67,6 +86,7 @@ Scenarios OfThisSystem() {
   Scenarios scenarios = {{"fork", Fork<false>},
                          {"fork_and_exec", Fork<true>},
                          {"fork_beside_launches", ForkBesideLaunches},
+                         {"signal_wakes_writer", SignalWakesWriter},
                          {"bus_error", BusError}};
   scenarios.merge(LookUps());
   scenarios.merge(Peers());

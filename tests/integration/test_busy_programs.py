@@ -40,8 +40,9 @@ def test_watch_ends_once_no_thread_can_write():
     assert end - start < 8000 * 10**6
 
 
-def test_watch_outlasts_a_sleep_that_has_a_time_limit():
-    verdict = check("threads_sleep_with_time_limit", "--patience-ms", 1000)
+@pytest.mark.parametrize("scenario", ["threads_sleep_with_time_limit", "signal_wakes_writer"])
+def test_watch_outlasts_a_sleep_that_can_end_by_itself(scenario):
+    verdict = check(scenario, "--patience-ms", 1000)
     assert "restore-undoes-host-writes" in findings(verdict)
 
 
