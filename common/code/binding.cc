@@ -116,11 +116,6 @@ BoundPoll BindPoll(const PolledWord& word, const Evaluator& addresses, const Eva
 }  // namespace
 
 void Bind(const KernelCode& code, const Binding& binding, Action& action) {
-  // Between two launches a framework pushes the formulas out of the cache. This way the waits for
-  // them overlap.
-  __builtin_prefetch(code.parameters.data());
-  for (const AccessPattern& pattern : code.accesses)
-    __builtin_prefetch(pattern.address.terms.data());
   const Evaluator evaluator(code, binding, Reads::kAll);
   const Evaluator without_reads(code, binding, Reads::kNone);
   action.accesses.clear();

@@ -51,9 +51,6 @@ char* Writer::Reserve(uint64_t size, bool closing) {
       return nullptr;
     }
   } while (!used_.compare_exchange_weak(start, start + size, std::memory_order_relaxed));
-  // Otherwise the next launch would wait for these cache lines, which no core has used yet.
-  for (const uint64_t ahead : {128, 192})
-    __builtin_prefetch(file_->data() + std::min(start + size + ahead, file_->size()));
   return file_->data() + start;
 }
 
