@@ -12,14 +12,15 @@ void Reach::Scan(std::string_view bytes) {
   for (size_t at = 0; at + sizeof(Address) <= bytes.size(); at += sizeof(Address)) {
     Address word = 0;
     std::memcpy(&word, &bytes[at], sizeof word);
-    if (word - lowest < extent) Follow(word);
+    if (word - lowest <= extent) Follow(word);
   }
 }
 
 void Reach::Follow(Address pointer) {
   size_t index =
       std::ranges::upper_bound(live_, pointer, {}, &Allocated::address) - live_.begin() - 1;
-  if (pointer - live_[index].address >= live_[index].size) return;
+  // The end of an array leads to it too.
+  if (pointer - live_[index].address > live_[index].size) return;
   while (!reached_[index]) {
     reached_[index] = true;
     new_.push_back(index);

@@ -1,5 +1,5 @@
-// The memory that a kernel can reach. Any aligned word that points into a live allocation counts as
-// a pointer, which also finds those inside a tensor map or a communicator.
+// The memory that a kernel can reach. Any aligned word that points into a live allocation, or to
+// its end, counts as a pointer, which also finds those inside a tensor map or a communicator.
 #pragma once
 
 #include <deque>

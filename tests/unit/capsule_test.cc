@@ -26,10 +26,18 @@ TEST_CASE("Each allocation that a word points into is reached once") {
   Reach reach({{.address = 0x1000, .size = 16},
                {.address = 0x2000, .size = 16},
                {.address = 0x3000, .size = 16}});
-  reach.Scan(BytesOfWords<Address>({0xfff, 0x100f, 0x2010, 0x3010, 0x1000}));
+  reach.Scan(BytesOfWords<Address>({0xfff, 0x100f, 0x2011, 0x3011, 0x1000}));
   CHECK(TakeReached(reach) == std::vector<Address>{0x1000});
   reach.Scan(BytesOfWords<Address>({0x1008, 0x3000}));
   CHECK(TakeReached(reach) == std::vector<Address>{0x3000});
+}
+
+TEST_CASE("The end of an allocation leads to it, unless another starts there") {
+  Reach reach({{.address = 0x1000, .size = 16},
+               {.address = 0x1010, .size = 16},
+               {.address = 0x3000, .size = 7}});
+  reach.Scan(BytesOfWords<Address>({0x1010, 0x3007}));
+  CHECK(TakeReached(reach) == std::vector<Address>{0x1010, 0x3000});
 }
 
 TEST_CASE("An array is followed into the mappings that adjoin it") {
