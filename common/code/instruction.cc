@@ -83,6 +83,9 @@ enum Opcode : uint16_t {
   kRed = 0x18e,
   kCctl = 0x18f,
   kMembar = 0x192,
+  // The forms of SUST and SURED.
+  kFirstSurfaceStore = 0x19b,
+  kLastSurfaceStore = 0x1a0,
   kAtomFloat = 0x1a2,
   kAtomgFloat = 0x1a3,
   kMultimemLoad = 0x1a4,
@@ -113,6 +116,7 @@ class Decoder {
   Instruction Run() {
     ReadPredicate(0, 12, uniform_ && opcode_ != kR2urSm90 && !Is({kVote | kUniformBit}));
     out_.conditional = Bits(12, 4) != kGuardAlways;
+    out_.writes_surface = opcode_ >= kFirstSurfaceStore && opcode_ <= kLastSurfaceStore;
     if (opcode_ >= kFirstControl && opcode_ <= kLastControl) {
       if (Bits(12, 4) != kGuardNever) Control();
     } else if (!Memory() && !Special()) {

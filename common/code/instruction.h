@@ -116,6 +116,7 @@ struct Instruction {
   AtomicKind atomic = AtomicKind::kOther;
   // It is ordered at the scope of the GPU or the system, as volatile and atomic accesses are.
   bool strong = false;
+  bool writes_surface = false;
   uint8_t size = 0;
   int32_t offset = 0;
 

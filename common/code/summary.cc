@@ -100,6 +100,7 @@ class Summariser {
     for (uint32_t step = 0; step < steps_.size(); ++step) {
       if (flow_.steps[step].opaque_call) AddCall(step);
       if (flow_.steps[step].instruction.op == Op::kTensorStore) code_.hidden_writes = true;
+      if (flow_.steps[step].instruction.writes_surface) code_.writes_surfaces = true;
       if (IsGlobalAccess(flow_.steps[step].instruction, steps_[step])) AddAccess(step);
     }
     for (const auto& [key, group] : groups_) Emit(group);

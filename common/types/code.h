@@ -149,6 +149,7 @@ struct KernelCode {
   // One of those writes is volatile, atomic or fenced.
   bool hidden_signals = false;
   bool launches_graphs = false;
+  bool writes_surfaces = false;
   // Why the code could not be followed at all; empty if it could.
   std::string opaque;
 

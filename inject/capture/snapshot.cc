@@ -118,6 +118,9 @@ absl::Status Snapshot::SaveBefore(const LaunchToSave& launch, CUdevice device,
     return absl::UnimplementedError("its cubin was not seen, or several have a kernel of its name");
   if (launch.kernel.code.launches_graphs)
     return absl::UnimplementedError("it launches graphs from the device");
+  // A replay would lose that output, and no comparison would show it.
+  if (launch.kernel.code.writes_surfaces)
+    return absl::UnimplementedError("it writes to a surface, which a capsule does not carry");
   Describe(launch, device);
   absl::Status status = AsFailureToWrite(writer_.Start());
   if (status.ok()) status = AsFailureToWrite(writer_.Append(module->bytes, manifest_.cubin));

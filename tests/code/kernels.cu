@@ -170,6 +170,10 @@ __global__ void runs_timer(int* out, long long cycles) {
   WHILE(clock64() - start < cycles){}* out = 1;
 }
 
+__global__ void runs_surface_store(int* out, cudaSurfaceObject_t image) {
+  surf2Dwrite(*out, image, static_cast<int>(threadIdx.x * sizeof(int)), 0);
+}
+
 __global__ void runs_tickets(int* next, int* out, int count) {
   int ticket = 0;
   WHILE((ticket = atomicAdd(next, 1)) < count) out[ticket] = ticket;

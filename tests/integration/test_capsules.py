@@ -175,6 +175,13 @@ def test_memory_that_was_not_carried_is_never_taken_for_right():
     assert (result.returncode != 0, "identical" in result.stdout) == (True, False)
 
 
+def test_kernel_that_writes_a_surface_is_refused():
+    Path("script").write_text("runs_surface_store 1 1")
+    result = capture("scripted")
+    assert (result.returncode, result.stdout, capsules()) == (1, "right\n", [])
+    assert "as it writes to a surface" in result.stderr
+
+
 @pytest.mark.parametrize("from_saved_run", [False, True])
 def test_top_takes_a_typical_launch(from_saved_run):
     Path("script").write_text(STEP * 4)

@@ -88,7 +88,7 @@ TEST_CASE("Exactly the kernels that wait are seen to") {
     CHECK(code.waits == (barrier || !symbol.name.starts_with("runs_")));
     CHECK(code.opaque.empty() == (symbol.name != "calls_pointer"));
   }
-  CHECK(kernels == 37);
+  CHECK(kernels == 38);
 }
 
 TEST_CASE("A kernel whose wait loops are cut waits no longer, and only their guards change") {
