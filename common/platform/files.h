@@ -32,6 +32,7 @@ class MappedFile {
   // Whether the process that created it still has it.
   bool HasWriter() const;
 
+  // These two are for one thread at a time.
   // Takes disk space for the first `length` bytes, so that writing them cannot fault.
   absl::Status Allocate(uint64_t length) const;
   // Gives back the disk space past `length`, where the system can.

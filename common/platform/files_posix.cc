@@ -87,13 +87,28 @@ int DescriptorOf(Output output) { return output == Output::kError ? STDERR_FILEN
 
 struct MappedFile::State {
   // A program that closes every descriptor may have given this number to a file of its own.
-  bool StillOurs() const {
+  bool IsOurs(int candidate) const {
     struct stat status{};
-    return fstat(descriptor, &status) == 0 && status.st_ino == inode;
+    return fstat(candidate, &status) == 0 && status.st_dev == file.st_dev &&
+           status.st_ino == file.st_ino;
+  }
+  // Opens the file again if need be. The mapping keeps its lock meanwhile.
+  bool RegainDescriptor() {
+    if (IsOurs(descriptor)) return true;
+    const int again = AboveStandardStreams(open(path.c_str(), O_RDWR | O_CLOEXEC));
+    if (again < 0) return false;
+    if (!IsOurs(again)) {
+      close(again);
+      return false;
+    }
+    descriptor = again;
+    return true;
   }
 
   int descriptor = -1;
-  uint64_t inode = 0;
+  struct stat file{};
+  // Absolute, as the program may change its folder. Empty for a file that is only read.
+  std::string path;
 };
 
 MappedFile::MappedFile() : state_(std::make_unique<State>()) {}
@@ -102,7 +117,7 @@ absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::string& 
   std::unique_ptr<MappedFile> file(new MappedFile);
   const int descriptor = file->state_->descriptor =
       open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  struct stat status{};
+  struct stat& status = file->state_->file;
   if (descriptor < 0 || fstat(descriptor, &status) != 0) return FromErrno();
   if (!S_ISREG(status.st_mode)) return absl::InvalidArgumentError("it is not a regular file");
   if (status.st_size == 0) return file;
@@ -118,9 +133,9 @@ absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Create(const std::string
   std::unique_ptr<MappedFile> file(new MappedFile);
   const int descriptor = file->state_->descriptor =
       AboveStandardStreams(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  struct stat status{};
-  if (descriptor < 0 || fstat(descriptor, &status) != 0) return FromErrno();
-  file->state_->inode = status.st_ino;
+  if (descriptor < 0 || fstat(descriptor, &file->state_->file) != 0) return FromErrno();
+  std::error_code error;
+  file->state_->path = std::filesystem::absolute(path, error);
   // Some network file systems have no locks; that is no reason to refuse.
   if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     return absl::AlreadyExistsError("another process is writing it");
@@ -142,7 +157,7 @@ MappedFile::~MappedFile() { Abandon(); }
 void MappedFile::Abandon() {
   StopGuarding(data_);
   if (data_ != nullptr) munmap(data_, size_);
-  if (state_->descriptor >= 0) close(state_->descriptor);
+  if (state_->IsOurs(state_->descriptor)) close(state_->descriptor);
   data_ = nullptr;
   state_->descriptor = -1;
 }
@@ -154,8 +169,9 @@ bool MappedFile::HasWriter() const {
 }
 
 absl::Status MappedFile::Allocate(uint64_t length) const {
-  if (!state_->StillOurs())
-    return absl::FailedPreconditionError("the program closed its descriptor");
+  if (!state_->RegainDescriptor())
+    return absl::FailedPreconditionError(
+        "the program closed its descriptor, and it cannot be opened again");
   struct stat status{};
   fstat(state_->descriptor, &status);
   const off_t more = static_cast<off_t>(length) - status.st_size;
@@ -167,7 +183,8 @@ absl::Status MappedFile::Allocate(uint64_t length) const {
 
 void MappedFile::Truncate(uint64_t length) const {
   // On failure the file keeps a tail of zeros, which readers accept.
-  if (state_->StillOurs()) std::ignore = ftruncate(state_->descriptor, static_cast<off_t>(length));
+  if (state_->RegainDescriptor())
+    std::ignore = ftruncate(state_->descriptor, static_cast<off_t>(length));
 }
 
 // The add is atomic, so a store that another thread makes meanwhile is kept. The thread sanitizer

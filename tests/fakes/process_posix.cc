@@ -72,6 +72,28 @@ bool SignalWakesWriter() {
   return Finish(out);
 }
 
+// As a daemon does, it closes every descriptor, and its own files take their numbers. The journal
+// then has to grow, and a forked child has to keep those files.
+bool ClosesDescriptors() {
+  constexpr int kDescriptors = 32;
+  const uint64_t out = DeviceWords();
+  Launch("runs_signal", nullptr, {out, 1});
+  const int log = open("log", O_RDWR | O_CREAT, 0600);
+  for (int descriptor = STDERR_FILENO + 1; descriptor < kDescriptors; ++descriptor)
+    dup2(log, descriptor);
+  const pid_t child = fork();
+  if (child == 0) {
+    for (int descriptor = STDERR_FILENO + 1; descriptor < kDescriptors; ++descriptor) {
+      if (fcntl(descriptor, F_GETFD) < 0) _exit(1);
+    }
+    _exit(0);
+  }
+  int status = 1;
+  waitpid(child, &status, 0);
+  for (int launch = 0; launch < 5000; ++launch) Launch("runs_signal", nullptr, {out, 1});
+  return status == 0 && Finish(out) && lseek(log, 0, SEEK_END) == 0;
+}
+
 // Its own fault, on a mapped file that is too short.
 bool BusError() {
   Mechanisms().at("plain")();
@@ -87,6 +109,7 @@ Scenarios OfThisSystem() {
                          {"fork_and_exec", Fork<true>},
                          {"fork_beside_launches", ForkBesideLaunches},
                          {"signal_wakes_writer", SignalWakesWriter},
+                         {"closes_descriptors", ClosesDescriptors},
                          {"bus_error", BusError}};
   scenarios.merge(LookUps());
   scenarios.merge(Peers());

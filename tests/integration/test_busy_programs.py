@@ -32,6 +32,11 @@ def test_holds_stop_once_a_handshake_is_known():
     assert verdict["coverage"]["probe"]["held"] - watches <= 5
 
 
+def test_journal_grows_after_the_program_has_taken_its_descriptor():
+    verdict = check("closes_descriptors")
+    assert (verdict["verdict"], verdict["coverage"]["launches"]) == ("safe", 5001)
+
+
 def test_watch_ends_once_no_thread_can_write():
     assert check("threads_sleep", "--patience-ms", 8000)["verdict"] == "safe"
     journal = list(events("v.rcj"))
