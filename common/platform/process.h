@@ -55,6 +55,9 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size);
 // Gives the whole pages among these bytes their memory in one go, where the system can.
 void FaultIn(void* bytes, size_t size);
 
+// Maps one page that cannot be used, at that address if it is free.
+void OccupyPage(uint64_t address);
+
 // A forked child does not get these whole pages, so a later write never moves them to a copy.
 void HideFromForks(void* pages, size_t size);
 

@@ -13,6 +13,7 @@
 #include <fstream>
 #include <memory>
 #include <sstream>
+#include <tuple>
 #include <utility>
 
 #include "common/platform/process.h"
@@ -93,6 +94,11 @@ void FaultIn(void* bytes, size_t size) {
   const auto page = static_cast<size_t>(getpagesize());
   if (std::align(page, page, bytes, size) != nullptr)
     madvise(bytes, size / page * page, kPopulateForWriting);
+}
+
+void OccupyPage(uint64_t address) {
+  std::ignore =
+      mmap(reinterpret_cast<void*>(address), 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 void HideFromForks(void* pages, size_t size) { madvise(pages, size, MADV_DONTFORK); }

@@ -122,6 +122,8 @@ bool ReadOwnMemory(uint64_t address, void* to, size_t size) {
 
 void FaultIn(void* /*bytes*/, size_t /*size*/) {}
 
+void OccupyPage(uint64_t /*address*/) {}
+
 void HideFromForks(void* /*pages*/, size_t /*size*/) {}
 
 std::optional<std::string> SharedMappingAt(uint64_t address) {

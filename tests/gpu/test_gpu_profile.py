@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -78,6 +79,14 @@ def test_hottest_kernels_replay_faithfully(job):
     assert saved.returncode == 0, saved.stderr
     replayed = run(COMMAND, "replay", *Path("capsules").iterdir())
     assert replayed.returncode == 0, replayed.stdout + replayed.stderr
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="there is no compute-sanitizer")
+def test_memory_of_a_pool_replays_under_the_sanitizer():
+    run(COMMAND, "capture", "-k", "copy_ints", "--", ZOO, "async_allocation")
+    replayed = run("compute-sanitizer", COMMAND, "replay", *Path("capsules").iterdir())
+    assert ": identical" in replayed.stdout, replayed.stdout + replayed.stderr
+    assert "ERROR SUMMARY: 0 errors" in replayed.stdout
 
 
 @needs_torch

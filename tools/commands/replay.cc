@@ -32,8 +32,9 @@ struct ReplayCommand {
   bool quiet = false;
   // Only a child has it: see ReplayInChildren.
   std::optional<std::string> statuses;
-  // For the first capsule.
+  // These two are for the first capsule.
   bool cut_waits = false;
+  bool fence_addresses = false;
 
   Time Timeout() const { return timeout->value_or(kDefaultReplayTimeout); }
 
@@ -42,6 +43,7 @@ struct ReplayCommand {
     std::vector<std::string> words = {"--repeat", std::to_string(repeat), "--timeout",
                                       std::to_string(static_cast<double>(Timeout()) / kSecond)};
     if (quiet) words.emplace_back("--quiet");
+    if (fence_addresses) words.emplace_back(kFenceOption);
     return words;
   }
 };
@@ -128,9 +130,11 @@ int ReplayHere(ReplayCommand command) {
     const std::string& folder = command.capsules.front();
     const absl::StatusOr<capsule::Manifest> manifest = capsule::ReadManifest(folder);
     if (!manifest.ok()) return Fail(manifest.status(), command);
-    const absl::StatusOr<Replayed> replayed = Replay(
-        folder, *manifest,
-        {.repeat = command.repeat, .timeout = command.Timeout(), .cut_waits = command.cut_waits});
+    const absl::StatusOr<Replayed> replayed = Replay(folder, *manifest,
+                                                     {.repeat = command.repeat,
+                                                      .timeout = command.Timeout(),
+                                                      .cut_waits = command.cut_waits,
+                                                      .fence_addresses = command.fence_addresses});
     if (!replayed.ok()) return Fail(replayed.status(), command);
     const bool faithful = replayed->likeness.fidelity != capsule::Fidelity::kUnfaithful;
     if (!faithful || !command.quiet)
@@ -139,7 +143,7 @@ int ReplayHere(ReplayCommand command) {
     if (command.capsules.size() == 1 || !NoteStatus(command.statuses.value_or(""), status))
       return status;
     command.capsules.erase(command.capsules.begin());
-    command.cut_waits = false;
+    command.cut_waits = command.fence_addresses = false;
   }
 }
 
@@ -174,6 +178,7 @@ void AddReplay(CLI::App& app, int& status) {
   command->add_flag("-q,--quiet", options->quiet, "Say nothing of a faithful capsule");
   command->add_option("--statuses", options->statuses)->group("");
   command->add_flag("--cut-waits", options->cut_waits)->group("");
+  command->add_flag(kFenceOption, options->fence_addresses)->group("");
   command->footer(
       "Exit status: 0 if all are faithful, 1 if one is not, 2 if one cannot be replayed.");
   command->callback([&status, options] { status = ReplayAll(*options); });

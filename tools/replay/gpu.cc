@@ -18,6 +18,8 @@ namespace {
 // the second.
 constexpr uint64_t kPage = uint64_t{2} << 20U;
 constexpr uint64_t kReservationStep = uint64_t{32} << 20U;
+// A second try for an address asks for this much more on either side.
+constexpr uint64_t kMargin = 4 * kReservationStep;
 // Ranges that lie closer share a reservation, as the driver may take more than it is asked for.
 constexpr uint64_t kLargestGap = 16 * kReservationStep;
 constexpr CUdevice kDevice = 0;
@@ -102,7 +104,7 @@ absl::Status ReplayGpu::Start() {
 
 absl::Status ReplayGpu::Reserve(Address address, uint64_t size) {
   // Where the driver does not grant the very address, it may grant a wider range that holds it.
-  for (const uint64_t margin : {uint64_t{0}, 4 * kReservationStep}) {
+  for (const uint64_t margin : {uint64_t{0}, kMargin}) {
     const size_t length = size + (2 * margin);
     CUdeviceptr granted = 0;
     if (Try("cuMemAddressReserve", &granted, length, size_t{0}, CUdeviceptr{address - margin},
@@ -137,6 +139,14 @@ absl::Status ReplayGpu::Back(Address address, uint64_t size, bool on_host) {
   CallAtRelease("cuMemRelease", handle);
   CallAtRelease("cuMemUnmap", CUdeviceptr{address}, size_t{size});
   return status;
+}
+
+// compute-sanitizer reserves twice the GPU's memory inside cuInit, in the lowest gap that is large
+// enough. That is where a program has its pools. The driver never grants a range that was mapped
+// before cuInit, so the range itself stays free, and a page above it makes the gap too small.
+void ReplayGpu::FenceAddresses() const {
+  for (const Extent& extent : Cover(manifest_, kReservationStep, kLargestGap))
+    platform::OccupyPage(extent.end + kMargin + kReservationStep);
 }
 
 absl::Status ReplayGpu::MapMemory() {

@@ -18,6 +18,8 @@ class ReplayGpu {
  public:
   explicit ReplayGpu(const capsule::Manifest& manifest) : manifest_(manifest) {}
 
+  // Keeps a tool from taking the addresses as CUDA starts. It must come before that.
+  void FenceAddresses() const;
   // Fails with AlreadyExists if this process has something else at one of the addresses.
   absl::Status MapMemory();
   absl::Status LoadKernel(const std::string& cubin);

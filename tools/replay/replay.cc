@@ -230,6 +230,7 @@ absl::StatusOr<Replayed> Replay(const std::string& folder, const capsule::Manife
   const std::optional<Answers> stored = capsule::ReadAnswers(folder, manifest);
   const bool cut_waits = stored ? stored->cuts_waits : options.cut_waits;
   ReplayGpu gpu(manifest);
+  if (options.fence_addresses) gpu.FenceAddresses();
   // This comes first, before any large buffer of this process can take the addresses.
   absl::Status status = gpu.MapMemory();
   if (status.ok()) status = LoadKernel(folder, manifest, cut_waits, gpu);

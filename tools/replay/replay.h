@@ -15,6 +15,8 @@ struct ReplayOptions {
   Time timeout = 0;
   // An earlier try has found no fixed answer.
   bool cut_waits = false;
+  // An earlier try could not have the addresses.
+  bool fence_addresses = false;
 };
 
 struct Replayed {

@@ -75,7 +75,9 @@ std::optional<std::vector<int>> ReplayInChildren(std::span<const std::string> ca
                                                  const ChildLimits& limits) {
   std::vector<int> statuses;
   for (int tries = 0; statuses.size() < capsules.size();) {
-    const auto [child, earlier] = RunBatch(capsules.subspan(statuses.size()), options, limits);
+    std::vector<std::string> own = options;
+    if (tries != 0) own.emplace_back(kFenceOption);
+    const auto [child, earlier] = RunBatch(capsules.subspan(statuses.size()), own, limits);
     if (child.ok() && (child->interrupted || child->ended_by_ctrl_c)) return std::nullopt;
     statuses.insert(statuses.end(), earlier.begin(), earlier.end());
     // Only the tries of a new child count.

@@ -14,6 +14,8 @@ namespace replaycheck::tools {
 
 // Only from a child to its parent. The next process has its own libraries at other addresses.
 inline constexpr int kExitAddressTaken = 4;
+// Given to a child whose predecessor could not have the addresses: see ReplayGpu::FenceAddresses.
+inline constexpr const char* kFenceOption = "--fence-addresses";
 
 // `statuses` makes it a child, and names the file for NoteStatus.
 std::vector<std::string> ReplayCommandLine(const std::vector<std::string>& options,
