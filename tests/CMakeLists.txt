@@ -95,7 +95,7 @@ endif()
 
 if(REPLAYCHECK_SANITIZE STREQUAL "thread")
   # These need a program with one thread, and that sanitizer adds its own.
-  set(selection -k "not launcher_listens and not capture_during_stall and not far_producer")
+  set(selection -k "not launcher_listens and not capture_during_stall and not far_producer and not no_thread_can_write")
 endif()
 find_program(REPLAYCHECK_NVDISASM nvdisasm HINTS "${nvcc_folder}")
 find_program(REPLAYCHECK_PYTHON python3)

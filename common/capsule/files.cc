@@ -148,7 +148,7 @@ absl::Status ReadBlock(const std::string& folder, const Blob& blob, size_t index
 
 absl::StatusOr<std::string> ReadBlob(const std::string& folder, const Blob& blob) {
   std::string bytes(blob.size, '\0');
-  const absl::Status status = ForEachInParallel(blob.blocks.size(), [&](size_t index) {
+  absl::Status status = ForEachInParallel(blob.blocks.size(), [&](size_t index) {
     const uint64_t at = index * kBlockSize;
     return ReadBlock(folder, blob, index, {&bytes[at], std::min(kBlockSize, blob.size - at)});
   });

@@ -19,7 +19,7 @@ void Reach::Scan(std::string_view bytes) {
 void Reach::Follow(Address pointer) {
   size_t index =
       std::ranges::upper_bound(live_, pointer, {}, &Allocated::address) - live_.begin() - 1;
-  // The end of an array leads to it too.
+  // The end of an array leads to it too, unless another starts there.
   if (pointer - live_[index].address > live_[index].size) return;
   while (!reached_[index]) {
     reached_[index] = true;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace replaycheck::platform {
 
@@ -18,17 +19,20 @@ class Watchpoint {
   // `size` is 1, 2 or 4, and divides the address. Null where the system does not allow it.
   static std::unique_ptr<Watchpoint> Set(uint32_t thread, uint64_t address, size_t size, Kind kind);
 
-  explicit Watchpoint(int descriptor) : descriptor_(descriptor) {}
+  Watchpoint(int descriptor, uint64_t id) : descriptor_(descriptor), id_(id) {}
   Watchpoint(const Watchpoint&) = delete;
   Watchpoint& operator=(const Watchpoint&) = delete;
   ~Watchpoint();
 
   // It starts enabled. Setting and removing one takes a hundred times as long as these.
   void Enable(bool on) const;
-  uint64_t Count() const;
+  // Unset if the program has closed its descriptor, and perhaps given the number to a file.
+  std::optional<uint64_t> Count() const;
 
  private:
   int descriptor_;
+  // The kernel gives no other watchpoint the same.
+  uint64_t id_;
 };
 
 }  // namespace replaycheck::platform

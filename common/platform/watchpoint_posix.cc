@@ -4,9 +4,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/platform/descriptors_posix.h"
 #include "common/platform/watchpoint.h"
 
 namespace replaycheck::platform {
+namespace {
+
+std::optional<uint64_t> IdOfEvent(int descriptor) {
+  uint64_t id = 0;
+  return ioctl(descriptor, PERF_EVENT_IOC_ID, &id) == 0 ? std::optional(id) : std::nullopt;
+}
+
+}  // namespace
 
 std::unique_ptr<Watchpoint> Watchpoint::Set(uint32_t thread, uint64_t address, size_t size,
                                             Kind kind) {
@@ -21,20 +30,26 @@ std::unique_ptr<Watchpoint> Watchpoint::Set(uint32_t thread, uint64_t address, s
   attributes.exclude_hv = 1;
   constexpr int kAnyCpu = -1;
   constexpr int kNoGroup = -1;
-  const auto descriptor = static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, thread, kAnyCpu, kNoGroup, PERF_FLAG_FD_CLOEXEC));
-  return descriptor < 0 ? nullptr : std::make_unique<Watchpoint>(descriptor);
+  const int descriptor = AboveStandardStreams(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, thread, kAnyCpu, kNoGroup, PERF_FLAG_FD_CLOEXEC)));
+  const std::optional<uint64_t> id = IdOfEvent(descriptor);
+  return id ? std::make_unique<Watchpoint>(descriptor, *id) : nullptr;
 }
 
-Watchpoint::~Watchpoint() { close(descriptor_); }
+Watchpoint::~Watchpoint() {
+  if (IdOfEvent(descriptor_) == id_) close(descriptor_);
+}
 
 void Watchpoint::Enable(bool on) const {
-  ioctl(descriptor_, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  if (IdOfEvent(descriptor_) == id_)
+    ioctl(descriptor_, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-uint64_t Watchpoint::Count() const {
+std::optional<uint64_t> Watchpoint::Count() const {
   uint64_t count = 0;
-  return read(descriptor_, &count, sizeof count) == sizeof count ? count : 0;
+  if (IdOfEvent(descriptor_) != id_ || read(descriptor_, &count, sizeof count) != sizeof count)
+    return std::nullopt;
+  return count;
 }
 
 }  // namespace replaycheck::platform

@@ -13,6 +13,6 @@ Watchpoint::~Watchpoint() {}
 
 void Watchpoint::Enable(bool /*on*/) const {}
 
-uint64_t Watchpoint::Count() const { return 0; }
+std::optional<uint64_t> Watchpoint::Count() const { return std::nullopt; }
 
 }  // namespace replaycheck::platform

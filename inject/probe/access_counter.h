@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -49,23 +50,32 @@ class AccessCounter {
   const WatchedAccesses& accesses() const { return accesses_; }
 
   AccessCount Read() const {
-    return {.counted = !watchpoints_.empty(),
-            .count = static_cast<uint32_t>(std::min<uint64_t>(Total() - before_, UINT32_MAX))};
+    const std::optional<uint64_t> total = Total();
+    if (!total) return {};
+    return {.counted = true,
+            .count = static_cast<uint32_t>(std::min<uint64_t>(*total - before_, UINT32_MAX))};
   }
+  // The program has taken the descriptor of a watchpoint.
+  bool IsLost() const { return !watchpoints_.empty() && !Total(); }
 
   void Pause() const {
     for (const auto& watchpoint : watchpoints_) watchpoint->Enable(false);
   }
   // Counts from zero again.
   void Resume() {
-    before_ = Total();
+    before_ = Total().value_or(0);
     for (const auto& watchpoint : watchpoints_) watchpoint->Enable(true);
   }
 
  private:
-  uint64_t Total() const {
-    uint64_t total = 0;
-    for (const auto& watchpoint : watchpoints_) total += watchpoint->Count();
+  // Unset unless every thread is counted.
+  std::optional<uint64_t> Total() const {
+    std::optional<uint64_t> total;
+    for (const auto& watchpoint : watchpoints_) {
+      const std::optional<uint64_t> count = watchpoint->Count();
+      if (!count) return std::nullopt;
+      total = total.value_or(0) + *count;
+    }
     return total;
   }
 
@@ -85,7 +95,7 @@ class SpareCounters {
     std::vector<AccessCounter> spare = std::exchange(spare_, {});
     lock.Unlock();
     std::erase_if(spare, [&](const AccessCounter& old) {
-      return std::ranges::count(wanted, old.accesses()) == 0;
+      return std::ranges::count(wanted, old.accesses()) == 0 || old.IsLost();
     });
     std::vector<AccessCounter> counters;
     for (const WatchedAccesses& accesses : wanted) {

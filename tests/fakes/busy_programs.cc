@@ -94,7 +94,10 @@ bool ThreadsSleep() {
   uint64_t ticks = 0;
   const std::jthread writer([&] {
     std::unique_lock lock(mutex);
-    for (; !ended; changed.wait(lock)) Word(words) = static_cast<int>(ticks);
+    changed.wait(lock, [&] {
+      Word(words) = static_cast<int>(ticks);
+      return ended;
+    });
   });
   const std::jthread ticker([&] {
     std::unique_lock lock(mutex);

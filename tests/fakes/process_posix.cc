@@ -64,7 +64,7 @@ bool SignalWakesWriter() {
   std::jthread writer([=](const std::stop_token& stop) {
     while (!stop.stop_requested()) Word(words) += static_cast<int>(sem_wait(&ticks) == 0);
   });
-  std::signal(SIGALRM, [](int) { sem_post(&ticks); });
+  if (std::signal(SIGALRM, [](int) { sem_post(&ticks); }) == SIG_ERR) return false;
   const itimerval period{.it_interval = {.tv_usec = 400'000}, .it_value = {.tv_usec = 400'000}};
   setitimer(ITIMER_REAL, &period, nullptr);
   const uint64_t out = DeviceWords();

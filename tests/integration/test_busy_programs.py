@@ -1,6 +1,7 @@
 """Programs that do one thing very often are not held up, and are not remembered for ever."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from harness import check, events, findings
@@ -37,6 +38,7 @@ def test_journal_grows_after_the_program_has_taken_its_descriptor():
     assert (verdict["verdict"], verdict["coverage"]["launches"]) == ("safe", 5001)
 
 
+@pytest.mark.skipif(not Path("/proc/self/syscall").exists(), reason="waits of threads are hidden")
 def test_watch_ends_once_no_thread_can_write():
     assert check("threads_sleep", "--patience-ms", 8000)["verdict"] == "safe"
     journal = list(events("v.rcj"))

@@ -32,7 +32,7 @@ TOOLS = {
     "none again": Tool(),
     # The least that any CUPTI tool costs.
     "callbacks": Tool(BARE_TRACER),
-    # The least that a tool costs which sees what replaycheck sees, and has timed its first launches.
+    # The least that a tool costs which follows the same calls, and has timed some launches.
     "same calls": Tool(
         BARE_TRACER, "kernel copy memset", stops="kernel copy memset", all_calls=True
     ),
