@@ -140,9 +140,11 @@ bool OthersAreParked(std::span<const uint32_t> tools) {
     if (!call) return false;
     if (call->WaitsOnlyForThreads()) return true;
     const std::string name = NameOfThread(id);
-    // A thread that a host function starts inherits the driver's name.
+    // A thread that a host function starts inherits the driver's name, which two then have.
+    const bool is_drivers =
+        IsDriverThread(name) && std::ranges::count(threads, name, NameOfThread) == 1;
     return name == kThreadName ||
-           (call->WaitsForEvents() && (IsDriverThread(name) || std::ranges::count(tools, id) != 0));
+           (call->WaitsForEvents() && (is_drivers || std::ranges::count(tools, id) != 0));
   };
   return !threads.empty() && !CatchesSignalsFromOutside() &&
          std::ranges::all_of(threads, is_parked) && !MayUseAsynchronousIo();

@@ -55,7 +55,9 @@ Address Hold::AwaitChangeInHostMemory() {
   const bool is_over = WaitAndSeeNoWriter(early);
   if (const Address changed = snapshot.FindChange(); changed != 0 || is_over) return changed;
   // A thread that has just handed its work to this one may only now be falling asleep.
-  if (!WaitAndSeeNoWriter(early)) timer_.Until(whole - early, [] { return false; });
+  const Clock::time_point end = Clock::now() + whole;
+  for (bool over = false; !over && !timer_.interrupted() && Clock::now() < end;)
+    over = WaitAndSeeNoWriter(std::min<Clock::duration>(early, end - Clock::now()));
   return snapshot.FindChange();
 }
 
