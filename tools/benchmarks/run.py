@@ -109,8 +109,8 @@ def training(bench: Bench) -> None:
 
 def decoding(bench: Bench) -> None:
     with bench.subjects(DECODING) as subjects:
-        # Watches of host memory get a share of the time by the clock, and a subject is mostly idle.
-        # So a round's first call pays for all the wait before it, and the median of three drops it.
+        # The budget for watches of host memory grows while a subject waits for its turn. So a
+        # round's first call often includes a watch, and the median of three calls leaves it out.
         times = bench.compare(subjects, "generate 8", "generate 3", threads=1)
         show("decoding 64 tokens with CUDA graphs, ms", times, {"none": 1.03})
 
