@@ -10,7 +10,6 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -48,22 +47,37 @@ struct RecordHeader {
   uint64_t size() const { return (tag >> 8U) * kWord; }
 };
 
-// It is never zero, as zero marks an unfinished record. A last part of a word counts as padded with
-// zeros.
-inline uint32_t Checksum(uint32_t tag, std::string_view payload) {
+// A record's checksum, as its words come.
+class Checksummer {
+ public:
+  explicit Checksummer(uint32_t tag) : sum_(tag * kMultiplier) {}
+
+  void Add(uint64_t word) { sum_ = (std::rotl(sum_, 29) ^ word) * kMultiplier; }
+  // It is never zero, as zero marks an unfinished record.
+  uint32_t Result() const {
+    const auto folded = static_cast<uint32_t>((sum_ >> 32U) ^ sum_);
+    return folded == 0 ? 1 : folded;
+  }
+
+ private:
   // 2^64 divided by the golden ratio, the usual multiplier for hashing.
-  constexpr uint64_t kMultiplier = 0x9e3779b97f4a7c15;
-  uint64_t sum = tag * kMultiplier;
+  static constexpr uint64_t kMultiplier = 0x9e3779b97f4a7c15;
+
+  uint64_t sum_;
+};
+
+// A last part of a word counts as padded with zeros.
+inline uint32_t Checksum(uint32_t tag, std::string_view payload) {
+  Checksummer sum(tag);
   const auto add = [&](size_t size) {
     uint64_t word = 0;
     std::memcpy(&word, &payload.front(), size);
     payload.remove_prefix(size);
-    sum = (std::rotl(sum, 29) ^ word) * kMultiplier;
+    sum.Add(word);
   };
   while (payload.size() >= kWord) add(kWord);
   if (!payload.empty()) add(payload.size());
-  const auto folded = static_cast<uint32_t>((sum >> 32U) ^ sum);
-  return folded == 0 ? 1 : folded;
+  return sum.Result();
 }
 
 // An event's type in the journal: its index in the variant Event.
@@ -87,7 +101,7 @@ concept Resizable = requires(T& value) { value.clear(); };
 template <class T, class Sink>
 void ForEachField(const T& value, Sink& sink) {
   if constexpr (Scalar<T>) {
-    sink.Number(static_cast<uint64_t>(value));
+    sink.Number(value);
   } else if constexpr (Record<T>) {
     std::apply([&](const auto&... fields) { (ForEachField(fields, sink), ...); }, T::Fields(value));
   } else {
@@ -100,60 +114,90 @@ void ForEachField(const T& value, Sink& sink) {
   }
 }
 
-struct SizeCounter {
-  static size_t SizeOf(uint64_t number) { return (std::bit_width(number | 1U) + 6) / 7; }
-  void Number(uint64_t number) { size += SizeOf(number); }
-  void Bytes(std::string_view bytes) { size += bytes.size(); }
+// Counts no fewer bytes than the fields take, without looking at any number.
+struct RoomCounter {
+  static constexpr size_t kLongestNumber = 10;
 
-  size_t size = 0;
+  void Number(Scalar auto /*number*/) { room += kLongestNumber; }
+  void Bytes(std::string_view bytes) { room += bytes.size(); }
+
+  // The encoder stores whole words, so it can write this far past the end.
+  size_t room = kWord;
 };
 
-// The encoding must fit before `end`. Zeros may be written after it, up to there.
+// Every launch is encoded, and most of its numbers take one byte. The others take the steps of
+// DecodeNumber backwards, with no branch on their length.
 struct Encoder {
-  // Every launch is encoded, and its code is seldom in the cache. So there is one copy of this,
-  // which takes the steps of DecodeNumber backwards, with no branch on the number's length.
-  [[gnu::noinline]] void Number(uint64_t number) {
-    const size_t size = SizeCounter::SizeOf(number);
-    if (size > kWord || std::cmp_less(end - at, kWord)) {
-      for (; number >= 0x80; number >>= 7U) *at++ = static_cast<char>(number | 0x80U);
+  template <Scalar T>
+  void Number(T value) {
+    const auto number = static_cast<uint64_t>(value);
+    if (number < 0x80) [[likely]] {
       *at++ = static_cast<char>(number);
-      return;
+    } else {
+      at = sizeof value <= sizeof(uint32_t) ? Short(number, at) : Long(number, at);
     }
-    uint64_t word = (number & 0x000000000fffffff) | ((number & 0x00fffffff0000000) << 4U);
-    word = (word & 0x00003fff00003fff) | ((word & 0x0fffc0000fffc000) << 2U);
-    word = (word & 0x007f007f007f007f) | ((word & 0x3f803f803f803f80) << 1U);
-    word |= uint64_t{0x0080808080808080} >> (8 * (kWord - size));
-    std::memcpy(at, &word, kWord);
-    at += size;
   }
   void Bytes(std::string_view bytes) { at += bytes.copy(at, bytes.size()); }
 
   char* at;
-  char* end;
+
+ private:
+  // Each stores a number of at least two bytes at `to`, and returns its end. They are not inlined,
+  // as the code of a launch is seldom in the cache, and so had better be small.
+  [[gnu::hot, gnu::noinline]] static char* Short(uint64_t number, char* to) {
+    if (number >> 28U != 0) [[unlikely]]
+      return Long(number, to);
+    auto groups = static_cast<uint32_t>(number);
+    groups += (groups & 0x0fffc000) * 3;
+    groups += groups & 0x3f803f80;
+    return Store(groups, to);
+  }
+  [[gnu::hot, gnu::noinline]] static char* Long(uint64_t number, char* to) {
+    uint64_t groups = (number & 0x000000000fffffff) | ((number & 0x00fffffff0000000) << 4U);
+    groups += (groups & 0x0fffc0000fffc000) * 3;
+    groups += groups & 0x3f803f803f803f80;
+    const uint64_t rest = number >> 56U;
+    if (rest == 0) return Store(groups, to);
+    // The highest bit of all is also the ninth byte's mark that a tenth follows.
+    const std::array<uint64_t, 2> words = {groups | kMoreFollows, rest | ((rest & 0x80) << 1U)};
+    std::memcpy(to, words.data(), RoomCounter::kLongestNumber);
+    return to + kWord + 1 + (rest >> 7U);
+  }
+  // `groups` has seven bits of the number in each byte.
+  static char* Store(uint64_t groups, char* to) {
+    const unsigned last = (std::bit_width(groups | 1U) - 1U) / 8U;
+    const uint64_t word = groups | (kMoreFollows & ((uint64_t{1} << (8 * last)) - 1));
+    std::memcpy(to, &word, kWord);
+    return to + last + 1;
+  }
+
+  static constexpr uint64_t kMoreFollows = 0x8080808080808080;
 };
 
+// The size of a buffer that Encode can use.
 template <class T>
-size_t EncodedSize(const T& value) {
-  SizeCounter counter;
+size_t RoomFor(const T& value) {
+  RoomCounter counter;
   ForEachField(value, counter);
-  return counter.size;
+  return counter.room;
 }
 
-// `bytes` must be at least its EncodedSize.
+// Returns the end of the encoding. Up to a word after that may be overwritten.
 template <class T>
-void Encode(const T& value, std::span<char> bytes) {
-  Encoder encoder{.at = bytes.data(), .end = bytes.data() + bytes.size()};
+char* Encode(const T& value, char* buffer) {
+  Encoder encoder{buffer};
   ForEachField(value, encoder);
+  return encoder.at;
 }
 
 template <class T>
 std::string Encode(const T& value) {
-  std::string bytes(EncodedSize(value), '\0');
-  Encode(value, bytes);
+  std::string bytes(RoomFor(value), '\0');
+  bytes.resize(Encode(value, bytes.data()) - bytes.data());
   return bytes;
 }
 
-// The whole record of an event. The writer builds the same in place.
+// The whole record of an event. The writer stores the same.
 template <class T>
 std::string RecordOf(const T& event) {
   std::string record = std::string(sizeof(RecordHeader), '\0') + Encode(event);

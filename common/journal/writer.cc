@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "common/platform/prefetch.h"
 
 namespace replaycheck::journal {
 namespace {
@@ -34,24 +35,51 @@ absl::StatusOr<std::unique_ptr<Writer>> Writer::Create(const std::string& path, 
   return writer;
 }
 
-char* Writer::Reserve(uint64_t size, bool closing) {
+bool Writer::MakeRoom(uint64_t needed, uint64_t record_size, bool closing) {
+  if (record_size > kMaxRecordSize) {
+    if (!closing) Stop("an event was larger than a record's limit of 4 MiB");
+    return false;
+  }
+  const absl::Status status = Grow(needed);
+  if (!status.ok() && !closing)
+    Stop(absl::StrCat("the journal could not grow: ", status.message()));
+  return status.ok();
+}
+
+inline char* Writer::Reserve(uint64_t size, bool closing) {
   REPLAYCHECK_ASSERT(size % kWord == 0);
   if (!closing && stopped()) return nullptr;
-  if (size > kMaxRecordSize) {
-    if (!closing) Stop("an event was larger than a record's limit of 4 MiB");
-    return nullptr;
-  }
   uint64_t start = used_.load(std::memory_order_relaxed);
   do {
     if (start >= kClosed) return nullptr;
     const uint64_t needed = start + size + (closing ? 0 : kKeptBack);
-    if (needed <= allocated_.load(std::memory_order_acquire)) continue;
-    if (const absl::Status status = Grow(needed); !status.ok()) {
-      if (!closing) Stop(absl::StrCat("the journal could not grow: ", status.message()));
-      return nullptr;
-    }
+    const bool fits =
+        size <= kMaxRecordSize && needed <= allocated_.load(std::memory_order_acquire);
+    if (!fits && !MakeRoom(needed, size, closing)) return nullptr;
   } while (!used_.compare_exchange_weak(start, start + size, std::memory_order_relaxed));
-  return file_->data() + start;
+  return data_ + start;
+}
+
+[[gnu::hot]] void Writer::Store(size_t type, std::string_view payload, bool closing) {
+  const uint64_t size = sizeof(RecordHeader) + payload.size();
+  char* record = Reserve(size, closing);
+  if (record == nullptr) return;
+  const uint32_t tag = RecordHeader::Tag(type, size);
+  auto* header = reinterpret_cast<RecordHeader*>(record);
+  std::atomic_ref(header->tag).store(tag, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  Checksummer sum(tag);
+  for (size_t at = 0; at < payload.size(); at += kWord) {
+    uint64_t word = 0;
+    std::memcpy(&word, &payload[at], kWord);
+    std::memcpy(record + sizeof(RecordHeader) + at, &word, kWord);
+    sum.Add(word);
+  }
+  std::atomic_ref(header->checksum).store(sum.Result(), std::memory_order_release);
+  // The next record's memory is in no cache, and the driver's first lock would wait for it.
+  constexpr size_t kCacheLine = 64;
+  platform::Prefetch(record + size + kCacheLine);
+  platform::Prefetch(record + size + (2 * kCacheLine));
 }
 
 absl::Status Writer::Grow(uint64_t needed) {

@@ -12,6 +12,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/container/fixed_array.h"
 #include "absl/status/statusor.h"
 #include "common/journal/format.h"
 #include "common/platform/files.h"
@@ -64,24 +65,25 @@ class Writer {
   explicit Writer(std::unique_ptr<platform::MappedFile> file) : file_(std::move(file)) {}
 
   template <class T>
-  void Write(const T& event, bool closing) {
-    const uint64_t size = sizeof(RecordHeader) + ((EncodedSize(event) + kWord - 1) / kWord * kWord);
-    char* record = Reserve(size, closing);
-    if (record == nullptr) return;
-    const uint32_t tag = RecordHeader::Tag(TypeOf<T>(), size);
-    auto* header = reinterpret_cast<RecordHeader*>(record);
-    std::atomic_ref(header->tag).store(tag, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    const std::span payload(record + sizeof(RecordHeader), record + size);
-    Encode(event, payload);
-    std::atomic_ref(header->checksum)
-        .store(Checksum(tag, {payload.data(), payload.size()}), std::memory_order_release);
+  [[gnu::hot, gnu::flatten]] void Write(const T& event, bool closing) {
+    // Any launch fits on the stack.
+    constexpr size_t kRoomOnStack = 1024;
+    absl::FixedArray<char, kRoomOnStack> buffer(RoomFor(event));
+    char* end = Encode(event, buffer.data());
+    std::memset(end, 0, kWord);
+    const size_t words = (end - buffer.data() + kWord - 1) / kWord;
+    Store(TypeOf<T>(), {buffer.data(), words * kWord}, closing);
   }
 
+  // `payload` is padded to whole words.
+  void Store(size_t type, std::string_view payload, bool closing);
   char* Reserve(uint64_t size, bool closing);
+  // Grows the file for a record. If that cannot be done, it stops the journal and returns false.
+  [[gnu::cold]] bool MakeRoom(uint64_t needed, uint64_t record_size, bool closing);
   absl::Status Grow(uint64_t needed) ABSL_LOCKS_EXCLUDED(growing_);
 
   std::unique_ptr<platform::MappedFile> file_;
+  char* const data_ = file_->data();
   std::atomic<bool> stopped_{false};
   std::atomic<bool> failed_{false};
   // The length of the file. It is changed only under `growing_`.

@@ -74,7 +74,7 @@ void SetVariable(const std::string& name, const std::string& value) {
 
 void UnsetVariable(const std::string& name) { unsetenv(name.c_str()); }
 
-uint64_t WallClock() {
+[[gnu::hot]] uint64_t WallClock() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   return (static_cast<uint64_t>(now.tv_sec) * 1'000'000'000) + now.tv_nsec;

@@ -92,18 +92,35 @@ TEST_CASE("The bytes of format 1 do not change") {
   CHECK(writer->contents().substr(24) == std::string_view("\xc8\x65\1\0\0\0\0\0", 8));
 }
 
-TEST_CASE("A number has the same bytes with room after it, and only zeros follow them") {
+TEST_CASE("The writer stores the record of an event, up to the longest launch and beyond") {
+  const auto writer = NewWriter();
+  std::string expected(writer->contents());
+  const auto append = [&](const auto& event) {
+    writer->Append(event);
+    expected += RecordOf(event);
+  };
+  WorkIssued work{.id = WorkId{UINT64_MAX},
+                  .time = UINT64_MAX,
+                  .action = {.grid = {UINT32_MAX, 1U << 28U, 128}}};
+  for (size_t count = 0; count < 2 * kMaxAccesses; ++count) {
+    append(work);
+    append(EvidenceLost{std::string(1000 + count, '\xff')});
+    work.action.accesses.push_back(
+        {.address = UINT64_MAX >> count, .size = UINT64_MAX, .uses = UINT32_MAX >> (count % 32)});
+  }
+  CHECK(writer->contents() == expected);
+  CHECK(ReadAll(writer->contents()).events.size() == 4 * kMaxAccesses);
+}
+
+TEST_CASE("A number of any width has the bytes of LEB128") {
   for (unsigned bits = 0; bits <= 64; ++bits) {
     const uint64_t number = bits == 0 ? 0 : 0xdb6d36a5c93f7e11 >> (64 - bits);
     std::string expected;
     for (unsigned shift = 0; shift == 0 || shift < bits; shift += 7)
       expected += static_cast<char>(((number >> shift) & 0x7fU) | (shift + 7 < bits ? 0x80U : 0U));
     CHECK(Encode(number) == expected);
-    std::string bytes(2 * kWord, '\0');
-    Encode(number, bytes);
-    expected.resize(bytes.size());
-    CHECK(bytes == expected);
-    std::string_view view = bytes;
+    if (bits <= 32) CHECK(Encode(static_cast<uint32_t>(number)) == expected);
+    std::string_view view = expected;
     uint64_t read = 1;
     CHECK(Decode(view, read));
     CHECK(read == number);
