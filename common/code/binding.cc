@@ -27,11 +27,12 @@ uint64_t SpanOf(const Strides& strides, const Action& action) {
          (strides.block_start * last_block * threads);
 }
 
-MemoryAccess ToAccess(const Formula& formula, uint64_t size, AccessFlags uses,
-                      const Evaluated& address, const Action& action) {
+[[gnu::always_inline]] inline MemoryAccess ToAccess(const Strides& strides, uint64_t size,
+                                                    AccessFlags uses, const Evaluated& address,
+                                                    const Action& action) {
   const bool has_grid = action.grid[0] != 0 && action.block[0] != 0;
-  const uint64_t span = formula.strides.Any() && has_grid ? SpanOf(formula.strides, action) : 0;
-  const bool exact = address.exact && (has_grid || !formula.strides.Any());
+  const uint64_t span = has_grid ? SpanOf(strides, action) : 0;
+  const bool exact = address.exact && (has_grid || !strides.Any());
   // An unknown index may make up for a negative offset, so the known part of the sum can lie before
   // the buffer. The buffer's own start is used then.
   MemoryAccess access{
@@ -46,10 +47,10 @@ MemoryAccess ToAccess(const Formula& formula, uint64_t size, AccessFlags uses,
   return access;
 }
 
-MemoryAccess ToAccess(const AccessPattern& pattern, const Evaluated& address,
-                      const Evaluator& evaluator, const Action& action) {
-  MemoryAccess access = ToAccess(pattern.address, pattern.size, pattern.uses, address, action);
-  if (!pattern.span || !access.Has(kIndexed)) return access;
+// Cuts an indexed access down to the pattern's span, if it has one.
+[[gnu::noinline]] void KeepWithinSpan(const AccessPattern& pattern, const Evaluator& evaluator,
+                                      MemoryAccess& access) {
+  if (!pattern.span || !access.Has(kIndexed)) return;
   const std::optional<uint32_t> span = evaluator.Number(*pattern.span);
   // The count has 32 bits, so it says nothing of a longer array.
   if (!span || *span == 0 || access.size > UINT32_MAX) {
@@ -57,7 +58,13 @@ MemoryAccess ToAccess(const AccessPattern& pattern, const Evaluated& address,
   } else {
     access.size = std::min<uint64_t>(access.size, *span);
   }
-  return access;
+}
+
+[[gnu::noinline]] Evaluated EvaluateAddress(const KernelCode& code, const Binding& binding,
+                                            const AccessPattern& pattern) {
+  const bool worth_reading = (pattern.uses & (kPolls | kWrites)) != 0;
+  return Evaluator(code, binding, worth_reading ? Reads::kAll : Reads::kNone)
+      .Evaluate(pattern.address);
 }
 
 // Whether two accesses of one launch can overlap. An unknown index is taken to move an access only
@@ -71,8 +78,8 @@ bool MayOverlap(const MemoryAccess& one, const MemoryAccess& other, bool same_ba
 }
 
 // Marks each poll of memory that the launch may write itself, as it would a lock or a barrier.
-void MarkSelfWritten(MemoryAccesses& accesses, std::span<const Address> bases,
-                     bool hidden_signals) {
+[[gnu::noinline]] void MarkSelfWritten(MemoryAccesses& accesses, std::span<const Address> bases,
+                                       bool hidden_signals) {
   for (size_t poll = 0; poll < accesses.size(); ++poll) {
     if (!accesses[poll].Has(kPolls)) continue;
     // Split-K kernels poll one counter of many, and set it through a pointer that they compute.
@@ -91,10 +98,51 @@ void NoteHidden(AccessFlags uses, Action& action) {
   action.flags |= kHiddenWrites | ((uses & (kStrong | kFenced)) != 0 ? kHiddenSignals : 0);
 }
 
-bool MayBePointer(uint64_t word, const KnownPages* pages) {
-  if (word >= kHighestPointer) return false;
-  return pages != nullptr ? word >= kLowestPointer && pages->allocated.MayHave(word)
-                          : word >= kLowestGuess;
+// A guess in host-visible memory may displace another access.
+bool HasRoomForGuess(const Action& action, bool host_visible) {
+  return host_visible || action.accesses.size() < kMaxAccesses;
+}
+
+// Calls `visit` with each word of the arguments whose value could be a pointer. Some kernels have
+// thousands of bytes of them, and most are small numbers.
+template <class Visit>
+void ForEachLargeWord(const KernelCode& code, const Binding& binding, const Visit& visit) {
+  const Address lowest = binding.pages == nullptr
+                             ? kLowestGuess
+                             : std::max(kLowestPointer, binding.pages->allocated.lowest());
+  for (size_t index = 0; index < code.parameters.size(); ++index) {
+    const auto [offset, size] = code.parameters[index];
+    if (offset % sizeof(Address) != 0) continue;
+    const std::string_view bytes =
+        binding.arguments == nullptr
+            ? binding.packed.substr(std::min<size_t>(offset, binding.packed.size()), size)
+            : std::string_view(static_cast<const char*>(binding.arguments[index]),
+                               binding.arguments[index] == nullptr ? 0 : size);
+    for (size_t at = 0; at + sizeof(Address) <= bytes.size(); at += sizeof(Address)) {
+      Address word = 0;
+      std::memcpy(&word, &bytes[at], sizeof word);
+      if (word >= lowest && word < kHighestPointer) visit(word);
+    }
+  }
+}
+
+bool MayBeAllocated(Address address, const Binding& binding) {
+  return binding.pages == nullptr || binding.pages->allocated.MayHave(address);
+}
+
+[[gnu::hot, gnu::noinline]] void AddGuesses(const KernelCode& code, const Binding& binding,
+                                            Action& action) {
+  const auto is_host_visible = [pages = binding.pages](Address address) {
+    return pages != nullptr && pages->host_visible.MayHave(address);
+  };
+  ForEachLargeWord(code, binding, [&](Address word) {
+    const bool host_visible = is_host_visible(word);
+    if (HasRoomForGuess(action, host_visible) && MayBeAllocated(word, binding))
+      AddGuess(word, host_visible, action);
+  });
+  for (const Address global : binding.globals) {
+    if (global != 0) AddGuess(global, is_host_visible(global), action);
+  }
 }
 
 BoundPoll BindPoll(const PolledWord& word, const Evaluator& addresses, const Evaluator& values,
@@ -102,7 +150,7 @@ BoundPoll BindPoll(const PolledWord& word, const Evaluator& addresses, const Eva
   const Evaluated address = addresses.Evaluate(word.address);
   if (address.base == 0 || address.one_of_many) return {};
   const Strides& strides = word.address.strides;
-  BoundPoll poll{.access = ToAccess(word.address, word.size, kPolls, address, action),
+  BoundPoll poll{.access = ToAccess(strides, word.size, kPolls, address, action),
                  .word_size = word.size,
                  .spacing = std::gcd(std::gcd(strides.thread, strides.block), strides.block_start)};
   const std::optional<uint32_t> low = values.Number(word.low);
@@ -115,41 +163,76 @@ BoundPoll BindPoll(const PolledWord& word, const Evaluator& addresses, const Eva
 
 }  // namespace
 
-void Bind(const KernelCode& code, const Binding& binding, Action& action) {
-  const Evaluator evaluator(code, binding, Reads::kAll);
-  const Evaluator without_reads(code, binding, Reads::kNone);
-  action.accesses.clear();
-  action.flags &= ~kHiddenAccesses;
-  if (code.hidden_polls) action.flags |= kHiddenPolls;
-  if (code.hidden_writes) action.flags |= kHiddenWrites;
-  if (code.hidden_signals) action.flags |= kHiddenSignals;
-  if (code.launches_graphs) action.flags |= kLaunchesGraphs;
-  std::array<Address, kMaxAccesses> bases{};
-  for (const AccessPattern& pattern : code.accesses) {
-    const bool worth_reading = (pattern.uses & (kPolls | kWrites)) != 0;
-    const Evaluated address = (worth_reading ? evaluator : without_reads).Evaluate(pattern.address);
-    if (address.base != 0) {
-      bases[action.accesses.size()] = address.base;
-      action.accesses.push_back(ToAccess(pattern, address, without_reads, action));
+Binder::Binder(const KernelCode& code) : code_(&code), waits_(code.waits) {
+  if (code.hidden_polls) flags_ |= kHiddenPolls;
+  if (code.hidden_writes) flags_ |= kHiddenWrites;
+  if (code.hidden_signals) flags_ |= kHiddenSignals;
+  if (code.launches_graphs) flags_ |= kLaunchesGraphs;
+  for (const AccessPattern& access : code.accesses) {
+    const Formula& address = access.address;
+    Pattern& pattern = patterns_.emplace_back(Pattern{.constant = address.constant,
+                                                      .strides = address.strides,
+                                                      .size = access.size,
+                                                      .uses = access.uses,
+                                                      .exact = address.exact,
+                                                      .has_span = access.span.has_value()});
+    if (address.terms.size() != 1) continue;
+    const Term& term = address.terms[0];
+    if (term.kind != Term::Kind::kArgument || !term.wide || term.scale != 1) continue;
+    if (const std::optional<size_t> index = ParameterWith(code, term.index, sizeof(Address))) {
+      pattern.pointer = {.parameter = static_cast<uint32_t>(*index),
+                         .offset_in_parameter = term.index - code.parameters[*index].offset,
+                         .offset_in_all = term.index};
     }
-    if (address.one_of_many || (address.base == 0 && address.hidden))
-      NoteHidden(pattern.uses, action);
   }
-  if (code.waits) MarkSelfWritten(action.accesses, bases, code.hidden_signals);
-  if (!code.hidden_polls && !code.hidden_writes) return;
-  ForEachPointer(code, binding, [&](Address pointer) {
-    AddGuess(pointer, binding.pages != nullptr && binding.pages->host_visible.MayHave(pointer),
-             action);
-  });
 }
 
-void AddGuess(Address pointer, bool host_visible, Action& action) {
+inline std::optional<uint64_t> Binder::PointerArgument::Read(const Binding& binding) const {
+  const char* bytes = nullptr;
+  if (binding.arguments != nullptr) {
+    if (binding.arguments[parameter] == nullptr) return std::nullopt;
+    bytes = static_cast<const char*>(binding.arguments[parameter]) + offset_in_parameter;
+  } else {
+    if (offset_in_all + sizeof(Address) > binding.packed.size()) return std::nullopt;
+    bytes = &binding.packed[offset_in_all];
+  }
+  return At<Address>({bytes, sizeof(Address)}, 0);
+}
+
+[[gnu::hot]] void Binder::Bind(const Binding& binding, Action& action) const {
+  action.accesses.clear();
+  action.flags = (action.flags & ~kHiddenAccesses) | flags_;
+  // Of each access in the action.
+  std::array<Address, kMaxAccesses> bases;
+  for (size_t index = 0; index < patterns_.size(); ++index) {
+    const Pattern& pattern = patterns_[index];
+    Evaluated address{.low = static_cast<uint32_t>(pattern.constant), .exact = pattern.exact};
+    if (pattern.pointer) [[likely]] {
+      address.Add(pattern.pointer->Read(binding), /*scale=*/1, /*may_be_pointer=*/true);
+    } else {
+      address = EvaluateAddress(*code_, binding, code_->accesses[index]);
+    }
+    if (address.one_of_many || (address.base == 0 && address.hidden)) [[unlikely]]
+      NoteHidden(pattern.uses, action);
+    if (address.base == 0) continue;
+    bases[action.accesses.size()] = address.base;
+    MemoryAccess& access = action.accesses.emplace_back(
+        ToAccess(pattern.strides, pattern.size, pattern.uses, address, action));
+    if (pattern.has_span)
+      KeepWithinSpan(code_->accesses[index], Evaluator(*code_, binding, Reads::kNone), access);
+  }
+  if (waits_) MarkSelfWritten(action.accesses, bases, (flags_ & kHiddenSignals) != 0);
+  if ((flags_ & (kHiddenPolls | kHiddenWrites)) != 0) AddGuesses(*code_, binding, action);
+}
+
+[[gnu::hot]] void AddGuess(Address pointer, bool host_visible, Action& action) {
   MemoryAccess guess{.address = pointer, .uses = kGuessed};
   if ((action.flags & kHiddenPolls) != 0) guess.uses |= kPolls;
   if ((action.flags & kHiddenWrites) != 0) guess.uses |= kWrites;
-  const bool full = action.accesses.size() == kMaxAccesses;
-  if ((full && !host_visible) || std::ranges::count(action.accesses, guess) != 0) return;
-  if (!full) return action.accesses.push_back(guess);
+  if (!HasRoomForGuess(action, host_visible) ||
+      std::ranges::find(action.accesses, guess) != action.accesses.end())
+    return;
+  if (action.accesses.size() < kMaxAccesses) return action.accesses.push_back(guess);
   // Drop the last access that can be spared. The guess goes before all others of that kind, so it
   // is the last of them to be dropped in turn.
   const auto spare = [](const MemoryAccess& access) {
@@ -163,19 +246,9 @@ void AddGuess(Address pointer, bool host_visible, Action& action) {
 
 void ForEachPointer(const KernelCode& code, const Binding& binding,
                     absl::FunctionRef<void(Address)> visit) {
-  for (size_t index = 0; index < code.parameters.size(); ++index) {
-    const auto [offset, size] = code.parameters[index];
-    const std::string_view bytes =
-        binding.arguments == nullptr
-            ? binding.packed.substr(std::min<size_t>(offset, binding.packed.size()), size)
-            : std::string_view(static_cast<const char*>(binding.arguments[index]),
-                               binding.arguments[index] == nullptr ? 0 : size);
-    for (size_t at = 0; offset % 8 == 0 && at + sizeof(Address) <= bytes.size(); at += 8) {
-      Address word = 0;
-      std::memcpy(&word, &bytes[at], sizeof word);
-      if (MayBePointer(word, binding.pages)) visit(word);
-    }
-  }
+  ForEachLargeWord(code, binding, [&](Address word) {
+    if (MayBeAllocated(word, binding)) visit(word);
+  });
   for (const Address global : binding.globals) {
     if (global != 0) visit(global);
   }
@@ -199,11 +272,12 @@ std::vector<KnownStore> KnownStores(const KernelCode& code, const Binding& bindi
     const Evaluated address = addresses.Evaluate(pattern.address);
     const std::optional<uint32_t> value = values.Number(*pattern.value);
     if (address.base == 0 || !address.exact || !value) continue;
-    KnownStore& store =
-        stores.emplace_back(KnownStore{.access = ToAccess(pattern, address, values, action),
-                                       .size = pattern.size,
-                                       .value = *value,
-                                       .certain = pattern.guards.has_value()});
+    KnownStore& store = stores.emplace_back(KnownStore{
+        .access = ToAccess(pattern.address.strides, pattern.size, pattern.uses, address, action),
+        .size = pattern.size,
+        .value = *value,
+        .certain = pattern.guards.has_value()});
+    KeepWithinSpan(pattern, values, store.access);
     if (pattern.size < sizeof store.value) store.value &= (1U << (8 * pattern.size)) - 1;
     for (const Guard& guard : pattern.guards.value_or(std::vector<Guard>())) {
       const std::optional<uint32_t> left = values.Number(guard.left);

@@ -1,5 +1,5 @@
 // Puts the arguments of one launch into its kernel's formulas, which gives the addresses that the
-// launch uses. Bind runs at every launch.
+// launch uses. Binder::Bind runs at every launch.
 //
 // For example, the formula `argument 0 + 4 * threadIdx.x`, with the argument 0x7000 and one block
 // of 32 threads, becomes an access of 128 bytes at 0x7000.
@@ -13,6 +13,7 @@
 #include <span>
 #include <string_view>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "common/code/page_set.h"
 #include "common/types/code.h"
@@ -77,9 +78,50 @@ struct BoundLoop {
   bool limit_is_hidden = false;
 };
 
-// Sets the action's accesses, and its flags for hidden pointers. The action must have its grid and
-// block sizes. It allocates nothing.
-void Bind(const KernelCode& code, const Binding& binding, Action& action);
+// Binds the launches of one kernel. Between two of them, a program runs enough code to empty the
+// caches. So what a usual launch needs of the KernelCode is copied here, into a few cache lines.
+class Binder {
+ public:
+  // `code` must outlive it, and stay unchanged.
+  explicit Binder(const KernelCode& code);
+
+  // Sets the action's accesses, and its flags for hidden pointers. The action must have its grid
+  // and block sizes. It allocates nothing.
+  void Bind(const Binding& binding, Action& action) const;
+
+  bool waits() const { return waits_; }
+
+ private:
+  // Nearly every address is one pointer among the arguments, plus a constant and an index.
+  struct PointerArgument {
+    uint32_t parameter = 0;
+    uint32_t offset_in_parameter = 0;
+    uint32_t offset_in_all = 0;
+
+    std::optional<uint64_t> Read(const Binding& binding) const;
+  };
+  // For an AccessPattern. One without a `pointer` needs its formula.
+  struct Pattern {
+    std::optional<PointerArgument> pointer;
+    int32_t constant = 0;
+    Strides strides;
+    uint32_t size = 0;
+    AccessFlags uses = 0;
+    bool exact = true;
+    bool has_span = false;
+  };
+
+  const KernelCode* code_;
+  // Those that every launch has.
+  WorkFlags flags_ = 0;
+  bool waits_;
+  absl::InlinedVector<Pattern, kMaxAccesses> patterns_;
+};
+
+// For a single launch.
+inline void Bind(const KernelCode& code, const Binding& binding, Action& action) {
+  Binder(code).Bind(binding, action);
+}
 
 // Adds a guessed access for a pointer that the action's hidden polls or writes may go through. If
 // the action has no room, a pointer to host-visible memory displaces a read or another guess.

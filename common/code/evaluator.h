@@ -30,7 +30,28 @@ struct Evaluated {
   bool one_of_many = false;
 
   Address Pointer() const { return base + static_cast<int32_t>(low - static_cast<uint32_t>(base)); }
+
+  // Adds a term, whose value is unset if it is unknown.
+  void Add(std::optional<uint64_t> value, int32_t scale, bool may_be_pointer) {
+    if (!value) [[unlikely]] {
+      exact = false;
+      hidden = hidden || may_be_pointer;
+      return;
+    }
+    low += static_cast<uint32_t>(*value) * static_cast<uint32_t>(scale);
+    if (may_be_pointer && *value >= kLowestPointer && *value < kHighestPointer)
+      base = std::max(base, *value);
+  }
 };
+
+// The index of the parameter that has all these bytes of the arguments.
+inline std::optional<size_t> ParameterWith(const KernelCode& code, uint32_t offset, size_t size) {
+  const auto after = std::ranges::upper_bound(code.parameters, offset, {}, &Parameter::offset);
+  if (after == code.parameters.begin()) return std::nullopt;
+  const size_t index = after - 1 - code.parameters.begin();
+  const Parameter& parameter = code.parameters[index];
+  return offset + size <= parameter.offset + parameter.size ? std::optional(index) : std::nullopt;
+}
 
 class Evaluator {
  public:
@@ -47,14 +68,7 @@ class Evaluator {
       const bool may_be_pointer =
           term.scale == 1 &&
           (term.wide || term.kind == Term::Kind::kGlobal || term.kind == Term::Kind::kLoad);
-      if (!value) {
-        sum.exact = false;
-        sum.hidden = sum.hidden || may_be_pointer;
-        continue;
-      }
-      sum.low += static_cast<uint32_t>(*value) * static_cast<uint32_t>(term.scale);
-      if (may_be_pointer && *value >= kLowestPointer && *value < kHighestPointer)
-        sum.base = std::max(sum.base, *value);
+      sum.Add(value, term.scale, may_be_pointer);
     }
     return sum;
   }
@@ -84,13 +98,10 @@ class Evaluator {
       if (offset + size > binding_.packed.size()) return std::nullopt;
       return read(&binding_.packed[offset]);
     }
-    const auto after = std::ranges::upper_bound(code_.parameters, offset, {}, &Parameter::offset);
-    if (after == code_.parameters.begin()) return std::nullopt;
-    const size_t index = after - 1 - code_.parameters.begin();
-    const Parameter& parameter = code_.parameters[index];
-    const char* bytes = static_cast<const char*>(binding_.arguments[index]);
-    if (bytes == nullptr || offset + size > parameter.offset + parameter.size) return std::nullopt;
-    return read(bytes + (offset - parameter.offset));
+    const std::optional<size_t> index = ParameterWith(code_, offset, size);
+    if (!index || binding_.arguments[*index] == nullptr) return std::nullopt;
+    return read(static_cast<const char*>(binding_.arguments[*index]) +
+                (offset - code_.parameters[*index].offset));
   }
 
  private:

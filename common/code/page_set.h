@@ -17,7 +17,7 @@ class PageSet {
   void Add(Address address, uint64_t size) {
     const uint64_t first = address >> kPageShift;
     const uint64_t pages = ((address + size - 1) >> kPageShift) - first + 1;
-    lowest_page_ = std::min(lowest_page_.load(), first);
+    lowest_ = std::min(lowest(), first << kPageShift);
     for (uint64_t page = 0; page < std::min(pages, kBits); ++page) {
       const uint64_t bit = BitOf(first + page);
       words_[bit / 64].fetch_or(uint64_t{1} << (bit % 64), std::memory_order_relaxed);
@@ -25,11 +25,13 @@ class PageSet {
   }
 
   bool MayHave(Address address) const {
-    const uint64_t page = address >> kPageShift;
-    if (page < lowest_page_.load(std::memory_order_relaxed)) return false;
-    const uint64_t bit = BitOf(page);
+    if (address < lowest()) return false;
+    const uint64_t bit = BitOf(address >> kPageShift);
     return ((words_[bit / 64].load(std::memory_order_relaxed) >> (bit % 64)) & 1U) != 0;
   }
+
+  // It has no address below this.
+  Address lowest() const { return lowest_.load(std::memory_order_relaxed); }
 
  private:
   // The driver gives device memory and host memory their addresses in separate pages of 2 MiB.
@@ -43,7 +45,7 @@ class PageSet {
   static uint64_t BitOf(uint64_t page) { return (page + ((page >> 11U) * 0x9e3779b1)) % kBits; }
 
   // It keeps the thousands of small integers in some arguments from reaching the bitmap at all.
-  std::atomic<uint64_t> lowest_page_{UINT64_MAX};
+  std::atomic<Address> lowest_{UINT64_MAX};
   std::array<std::atomic<uint64_t>, kBits / 64> words_{};
 };
 

@@ -45,24 +45,6 @@ StoreRisk StoreRiskOf(const MemoryAccess& access, WorkFlags flags, MemoryKind me
   return signals ? StoreRisk::kSignal : StoreRisk::kHostData;
 }
 
-Risks Classify(WorkKind kind, bool waits, WorkFlags flags, std::span<const MemoryAccess> accesses,
-               MemoryLookUp look_up) {
-  const bool kernel = kind == WorkKind::kKernel;
-  Risks risks;
-  if (waits) risks.wait = WaitRisk::kOwnLock;
-  if (waits && !kernel && accesses.empty()) risks.wait = WaitRisk::kHost;
-  if ((flags & kHiddenPolls) != 0) risks.wait = std::max(risks.wait, WaitRisk::kHidden);
-  // ncu repeats only kernels.
-  if (kernel && (flags & kHiddenWrites) != 0) risks.store = StoreRisk::kHidden;
-  for (const MemoryAccess& access : accesses) {
-    if (!access.Has(kernel ? kPolls | kWrites : kPolls)) continue;
-    const MemoryFacts memory = look_up(access);
-    risks.Add({.wait = WaitRiskOf(access, memory),
-               .store = kernel ? StoreRiskOf(access, flags, memory.kind) : StoreRisk::kNone});
-  }
-  return risks;
-}
-
 bool OnlyDelays(WorkFlags flags, std::span<const MemoryAccess> accesses) {
   const auto poll =
       std::ranges::find_if(accesses, [](const MemoryAccess& access) { return access.Has(kPolls); });

@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <span>
 
-#include "absl/functional/function_ref.h"
 #include "common/types/events.h"
 
 namespace replaycheck::code {
@@ -58,16 +57,34 @@ struct MemoryFacts {
   bool shared = false;
 };
 
-// Says what memory an access lies in. For a plain access that is no poll, only host-visible memory
-// matters, so it may answer kDevice for all other addresses without a search.
-using MemoryLookUp = absl::FunctionRef<MemoryFacts(const MemoryAccess&)>;
-
 WaitRisk WaitRiskOf(const MemoryAccess& access, MemoryFacts memory);
 StoreRisk StoreRiskOf(const MemoryAccess& access, WorkFlags flags, MemoryKind memory);
 
 // For a kernel, or a node of a graph. `waits`: it has a wait loop, or can block.
-Risks Classify(WorkKind kind, bool waits, WorkFlags flags, std::span<const MemoryAccess> accesses,
-               MemoryLookUp look_up);
+//
+// `look_up` gives the MemoryFacts of an access. For a plain access that is no poll, only
+// host-visible memory matters, so it may answer kDevice for all other addresses without a search.
+template <class LookUp>
+[[gnu::always_inline]] inline Risks Classify(WorkKind kind, bool waits, WorkFlags flags,
+                                             std::span<const MemoryAccess> accesses,
+                                             const LookUp& look_up) {
+  const bool kernel = kind == WorkKind::kKernel;
+  Risks risks;
+  if (waits) risks.wait = WaitRisk::kOwnLock;
+  if (waits && !kernel && accesses.empty()) risks.wait = WaitRisk::kHost;
+  if ((flags & kHiddenPolls) != 0) risks.wait = std::max(risks.wait, WaitRisk::kHidden);
+  // ncu repeats only kernels.
+  if (kernel && (flags & kHiddenWrites) != 0) risks.store = StoreRisk::kHidden;
+  for (const MemoryAccess& access : accesses) {
+    if (!access.Has(kernel ? kPolls | kWrites : kPolls)) continue;
+    const MemoryFacts memory = look_up(access);
+    // Most accesses are plain stores to device memory, which have no risk.
+    if (memory.kind == MemoryKind::kDevice && !access.Has(kPolls)) continue;
+    risks.Add({.wait = WaitRiskOf(access, memory),
+               .store = kernel ? StoreRiskOf(access, flags, memory.kind) : StoreRisk::kNone});
+  }
+  return risks;
+}
 
 // Whether a launch does nothing but poll one word, and at most store to that word that it timed
 // out. Benchmarks and autotuners hold their stream back with such a kernel.

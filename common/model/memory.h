@@ -68,7 +68,7 @@ class Memory {
                : code::MemoryFacts{.kind = allocation->kind, .shared = allocation->Shared()};
   }
 
-  // Serves as a code::MemoryLookUp. It skips the search for a plain access in a program with no
+  // The look-up for code::Classify. It skips the search for a plain access in a program with no
   // host-visible memory, which is the case for most launches.
   code::MemoryFacts FactsFor(const MemoryAccess& access) const {
     return access.Has(kPolls | kStrong) || AnyHostVisible()

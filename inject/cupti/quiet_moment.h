@@ -17,16 +17,17 @@ class QuietMoment {
  public:
   // On entry to such a call. It waits while a task runs.
   void Enter() {
-    if (own_ == nullptr) own_ = &counters_[next_counter_++ % counters_.size()];
-    if (std::exchange(inside_, true)) return;
-    ++own_->inside;
-    if (!wanted_) return;
-    --own_->inside;
-    Await(kLongestTask, [this] { return !wanted_; });
-    ++own_->inside;
+    Caller& caller = caller_;
+    if (caller.counter == nullptr) [[unlikely]]
+      caller.counter = &counters_[next_counter_++ % counters_.size()];
+    if (std::exchange(caller.inside, true)) return;
+    ++caller.counter->inside;
+    if (wanted_) [[unlikely]]
+      AwaitTask();
   }
   static void Leave() {
-    if (std::exchange(inside_, false)) --own_->inside;
+    Caller& caller = caller_;
+    if (std::exchange(caller.inside, false)) --caller.counter->inside;
   }
 
   // False, with the task not run, if some call does not return soon. For one thread at a time.
@@ -50,6 +51,12 @@ class QuietMoment {
     std::atomic<uint32_t> inside{0};
   };
 
+  [[gnu::noinline]] void AwaitTask() {
+    --caller_.counter->inside;
+    Await(kLongestTask, [this] { return !wanted_; });
+    ++caller_.counter->inside;
+  }
+
   static bool Await(Clock::duration patience, absl::FunctionRef<bool()> done) {
     for (const Clock::time_point deadline = Clock::now() + patience; !done();) {
       if (Clock::now() > deadline) return false;
@@ -58,12 +65,15 @@ class QuietMoment {
     return true;
   }
 
-  static inline thread_local Counter* own_ = nullptr;
-  static inline thread_local bool inside_ = false;
+  struct Caller {
+    Counter* counter;
+    bool inside;
+  };
+  static inline thread_local Caller caller_{};
 
-  std::array<Counter, 64> counters_;
-  std::atomic<size_t> next_counter_{0};
   std::atomic<bool> wanted_{false};
+  std::atomic<size_t> next_counter_{0};
+  std::array<Counter, 64> counters_;
 };
 
 }  // namespace replaycheck::inject

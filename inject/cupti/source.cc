@@ -11,7 +11,6 @@
 #include "common/platform/process.h"
 #include "inject/recorder/guarded.h"
 #include "inject/support/injection_setup.h"
-#include "inject/support/log.h"
 #include "inject/support/this_thread.h"
 
 namespace replaycheck::inject {
@@ -204,32 +203,44 @@ void CuptiSource::EnableRangeCalls(bool enable) {
 
 void CuptiSource::Disarm() { active = nullptr; }
 
-void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                             const void* info) {
+[[gnu::hot]] void CuptiSource::OnCallback(void* /*data*/, CUpti_CallbackDomain domain,
+                                          CUpti_CallbackId id, const void* info) {
   CuptiSource* self = active.load(std::memory_order_acquire);
   if (self == nullptr || (own_calls && domain == CUPTI_CB_DOMAIN_DRIVER_API)) return;
-  if (self->journal_.stopped()) {
+  if (self->journal_.stopped()) [[unlikely]] {
     if (!own_calls) WorkRecorder::AbandonCall();
     return;
   }
   const OwnCalls own;
   Guarded(self->journal_, [&] {
-    const Time start = Logging() ? platform::WallClock() : 0;
-    const bool call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < self->callbacks_.size();
-    if (call) self->OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-      self->OnResource(id, static_cast<const CUpti_ResourceData*>(info));
-    if (domain == CUPTI_CB_DOMAIN_STATE)
-      self->Lose("CUPTI stopped after an error",
-                 static_cast<const CUpti_StateData*>(info)->notification.result);
-    if (start != 0) self->costs_[call ? id : 0].Add(platform::WallClock() - start);
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallbackLimit && !self->counts_costs_)
+        [[likely]] {
+      self->OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
+    } else {
+      self->OnAnyEvent(domain, id, info);
+    }
   });
 }
 
-void CuptiSource::OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info) {
+[[gnu::noinline]] void CuptiSource::OnAnyEvent(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                               const void* info) {
+  const Time start = platform::WallClock();
+  const bool call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallbackLimit;
+  if (call) OnCall(id, *static_cast<const CUpti_CallbackData*>(info));
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    OnResource(id, static_cast<const CUpti_ResourceData*>(info));
+  if (domain == CUPTI_CB_DOMAIN_STATE)
+    Lose("CUPTI stopped after an error",
+         static_cast<const CUpti_StateData*>(info)->notification.result);
+  if (counts_costs_) costs_[call ? id : 0].Add(platform::WallClock() - start);
+}
+
+[[gnu::always_inline]] inline void CuptiSource::OnCall(CUpti_CallbackId id,
+                                                       const CUpti_CallbackData& info) {
   const Callback& callback = callbacks_[id];
   const bool entering = info.callbackSite == CUPTI_API_ENTER;
-  if (entering && callback.matters_in_range) recorder_.ranges().NoteCall(callback.name);
+  if (entering && callback.matters_in_range && recorder_.ranges().InRange()) [[unlikely]]
+    recorder_.ranges().NoteCall(callback.name);
   const CallRow* row = callback.match.row;
   if (row == nullptr) return;
   if (callback.is_timed) entering ? quiet_.Enter() : QuietMoment::Leave();

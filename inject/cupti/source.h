@@ -17,6 +17,7 @@
 #include "inject/cupti/library.h"
 #include "inject/cupti/quiet_moment.h"
 #include "inject/recorder/recorder.h"
+#include "inject/support/log.h"
 
 namespace replaycheck::inject {
 
@@ -80,6 +81,8 @@ class CuptiSource {
   bool SwitchLastKind(bool on);
   void LogCosts() const;
   void EnableRangeCalls(bool enable);
+  // The slower way, for events other than calls, and for all while their costs are counted.
+  void OnAnyEvent(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info);
   void OnCall(CUpti_CallbackId id, const CUpti_CallbackData& info);
   void OnResource(CUpti_CallbackId id, const CUpti_ResourceData* data);
   void ReadRecords(uint8_t* buffer, size_t used);
@@ -89,10 +92,10 @@ class CuptiSource {
   const Driver& driver_;
   journal::Writer& journal_;
   Recorder& recorder_;
+  const bool counts_costs_ = Logging();
   CUpti_SubscriberHandle subscriber_ = nullptr;
   // By callback id.
   std::vector<Callback> callbacks_;
-  std::array<Cost, kCallbackLimit> costs_;
   // CUPTI gives times at all, and it gives them now.
   bool timed_ = false;
   bool timing_ = false;
@@ -100,6 +103,7 @@ class CuptiSource {
   // How often in a row SwitchLastKind has been put off.
   uint32_t busy_moments_ = 0;
   QuietMoment quiet_;
+  std::array<Cost, kCallbackLimit> costs_;
 };
 
 }  // namespace replaycheck::inject

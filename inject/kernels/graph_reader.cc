@@ -231,7 +231,7 @@ void GraphReader::ReadKernel(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& p
                       .block = {params.blockDimX, params.blockDimY, params.blockDimZ},
                       .shared_bytes = params.sharedMemBytes};
   node.event.action = action;
-  code::Bind(node.kernel->code, binding, node.event.action);
+  node.kernel->binder.Bind(binding, node.event.action);
   // The device may give it other arguments.
   if (node.updatable_on_device) node.event.action.flags |= kHiddenWrites;
 }

@@ -1,7 +1,6 @@
 #include "inject/kernels/kernels.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
@@ -11,10 +10,6 @@
 
 namespace replaycheck::inject {
 namespace {
-
-// Each thread remembers this many kernels, in 4 KiB. Two that share a slot cost a lock at each
-// change.
-constexpr size_t kCachedKernels = 128;
 
 bool IsStrongStore(const AccessPattern& access) {
   return (access.uses & kStrong) != 0 && (access.uses & kWrites) != 0;
@@ -38,44 +33,26 @@ KernelSeen Describe(KernelId id, const std::string& symbol, const KernelCode& co
 
 }  // namespace
 
-Kernel& Kernels::Find(CUcontext context, CUfunction handle, const char* symbol) {
-  struct Cached {
-    CUcontext context;
-    CUfunction handle;
-    uint64_t generation;
-    Kernel* kernel;
-  };
-  thread_local std::array<Cached, kCachedKernels> cache{};
-  Cached& cached = cache[absl::Hash<CUfunction>()(handle) % cache.size()];
-  const uint64_t generation = generation_.load(std::memory_order_acquire);
-  if (cached.handle == handle && cached.context == context && cached.generation == generation)
-    return *cached.kernel;
-  Kernel* kernel = nullptr;
+Kernel& Kernels::FindByHandle(CUcontext context, CUfunction handle, const char* symbol) {
   {
     const MutexLock lock(mutex_);
     if (const auto found = by_handle_.find(std::pair(context, handle)); found != by_handle_.end())
-      kernel = found->second;
+      return *found->second;
   }
-  if (kernel == nullptr) {
-    kernel = &Resolve(context, handle, symbol);
-    const MutexLock lock(mutex_);
-    by_handle_[{context, handle}] = kernel;
-  }
-  cached = {.context = context, .handle = handle, .generation = generation, .kernel = kernel};
-  return *kernel;
+  Kernel& kernel = Resolve(context, handle, symbol);
+  const MutexLock lock(mutex_);
+  by_handle_[{context, handle}] = &kernel;
+  return kernel;
 }
 
-code::Binding Kernels::BindingOf(const Kernel& kernel, void** arguments, void** extra) const {
-  code::Binding binding{
-      .arguments = arguments, .globals = kernel.globals, .pages = &allocations_.pages()};
+std::string_view Kernels::PackedIn(void** extra) {
   const char* buffer = nullptr;
   const size_t* size = nullptr;
-  for (; arguments == nullptr && extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
     if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(extra[1]);
     if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = static_cast<const size_t*>(extra[1]);
   }
-  if (buffer != nullptr && size != nullptr) binding.packed = {buffer, *size};
-  return binding;
+  return buffer != nullptr && size != nullptr ? std::string_view(buffer, *size) : "";
 }
 
 void Kernels::NoteName(const void* handle, std::string name) {
@@ -136,12 +113,12 @@ Kernel& Kernels::Resolve(CUcontext context, CUfunction handle, const char* symbo
   const MutexLock lock(mutex_);
   Kernel*& kernel = by_name_[key];
   if (kernel != nullptr && !candidates.empty()) return *kernel;
-  kernel = &all_.emplace_back();
+  kernel = &all_.emplace_back(std::move(code));
   kernel->id = static_cast<KernelId>(all_.size());
-  kernel->communicates = code.waits || std::ranges::any_of(code.accesses, IsStrongStore);
-  journal_.Append(Describe(kernel->id, name, code));
+  kernel->communicates =
+      kernel->code.waits || std::ranges::any_of(kernel->code.accesses, IsStrongStore);
+  journal_.Append(Describe(kernel->id, name, kernel->code));
   kernel->symbol = name;
-  kernel->code = std::move(code);
   kernel->globals = std::move(globals);
   kernel->module = module;
   const auto is_same = [&](const auto& other) { return other->bytes == candidates.back()->bytes; };

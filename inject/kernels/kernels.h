@@ -6,6 +6,7 @@
 
 #include <cuda.h>
 
+#include <array>
 #include <atomic>
 #include <deque>
 #include <string>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/code/binding.h"
 #include "common/journal/writer.h"
 #include "common/types/code.h"
 #include "inject/cuda/driver.h"
@@ -26,17 +28,22 @@ namespace replaycheck::inject {
 
 // Never freed.
 struct Kernel {
-  KernelId id{};
+  explicit Kernel(KernelCode summary) : code(std::move(summary)) {}
+
   std::string symbol;
-  KernelCode code;
-  std::vector<Address> globals;
+  const KernelCode code;
   // For a capsule. The cubin is unset unless it is certain which one the kernel comes from.
   CUmodule module = nullptr;
   std::weak_ptr<const Module> cubin;
   // It has a wait loop, or makes a volatile or atomic store that another's wait loop could see.
   bool communicates = false;
+
+  // Every launch uses the rest, so it lies together.
   HoldPolicy policy;
+  KernelId id{};
   std::atomic<uint32_t> sites_taken{0};
+  std::vector<Address> globals;
+  const code::Binder binder{code};
 };
 
 class Kernels {
@@ -48,10 +55,26 @@ class Kernels {
   // `handle` is a CUfunction or a CUkernel, and `symbol` its name if the caller has it. Takes no
   // lock once this thread has seen the handle.
   Kernel& Find(CUcontext context, CUfunction handle, const char* symbol)
-      ABSL_LOCKS_EXCLUDED(mutex_);
+      ABSL_LOCKS_EXCLUDED(mutex_) {
+    Cached& cached = cache_[absl::Hash<CUfunction>()(handle) % cache_.size()];
+    const uint64_t generation = generation_.load(std::memory_order_acquire);
+    if (cached.handle != handle || cached.context != context || cached.generation != generation)
+        [[unlikely]] {
+      cached = {.context = context,
+                .handle = handle,
+                .generation = generation,
+                .kernel = &FindByHandle(context, handle, symbol)};
+    }
+    return *cached.kernel;
+  }
 
   // The arguments of a launch, in either of the driver's two forms.
-  code::Binding BindingOf(const Kernel& kernel, void** arguments, void** extra) const;
+  code::Binding BindingOf(const Kernel& kernel, void** arguments, void** extra) const {
+    return {.arguments = arguments,
+            .packed = arguments == nullptr ? PackedIn(extra) : std::string_view(),
+            .globals = kernel.globals,
+            .pages = &allocations_.pages()};
+  }
 
   // A driver before CUDA 12.3 cannot tell a handle's name, so the hooks note it when the program
   // looks a kernel up, or turns a CUkernel into a CUfunction.
@@ -63,6 +86,19 @@ class Kernels {
   void ForgetHandles() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  struct Cached {
+    CUcontext context;
+    CUfunction handle;
+    uint64_t generation;
+    Kernel* kernel;
+  };
+  // Each thread remembers this many kernels, in 4 KiB. Two that share a slot cost a lock at each
+  // change.
+  static inline thread_local std::array<Cached, 128> cache_{};
+
+  static std::string_view PackedIn(void** extra);
+  Kernel& FindByHandle(CUcontext context, CUfunction handle, const char* symbol)
+      ABSL_LOCKS_EXCLUDED(mutex_);
   Kernel& Resolve(CUcontext context, CUfunction handle, const char* symbol)
       ABSL_LOCKS_EXCLUDED(mutex_);
   KernelCode ReadCode(CUfunction function, const std::string& name,

@@ -74,14 +74,9 @@ void Allocations::RemoveAll(CUcontext context) {
   for (const Address address : owned) Remove({.address = address});
 }
 
-code::Risks Allocations::RisksOf(const Action& action, bool waits) const {
-  return code::Classify(
-      action.kind, waits, action.flags, action.accesses, [&](const MemoryAccess& access) {
-        if (!access.Has(kPolls | kStrong) && !pages_.host_visible.MayHave(access.address))
-          return code::MemoryFacts{.kind = MemoryKind::kDevice};
-        const ReaderLock lock(mutex_);
-        return memory_.FactsOf(access.address);
-      });
+code::MemoryFacts Allocations::FactsOf(Address address) const {
+  const ReaderLock lock(mutex_);
+  return memory_.FactsOf(address);
 }
 
 std::vector<Allocated> Allocations::All() const {

@@ -15,6 +15,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/code/binding.h"
+#include "common/code/risks.h"
 #include "common/journal/writer.h"
 #include "common/model/memory.h"
 #include "inject/support/locks.h"
@@ -46,7 +47,14 @@ class Allocations {
   uint64_t host_allocations_made() const { return host_made_.load(std::memory_order_relaxed); }
 
   // Classifies work exactly as the analyser will. Most launches take no lock.
-  code::Risks RisksOf(const Action& action, bool waits) const ABSL_LOCKS_EXCLUDED(mutex_);
+  code::Risks RisksOf(const Action& action, bool waits) const ABSL_LOCKS_EXCLUDED(mutex_) {
+    const auto look_up = [this](const MemoryAccess& access) {
+      if (access.Has(kPolls | kStrong) || pages_.host_visible.MayHave(access.address)) [[unlikely]]
+        return FactsOf(access.address);
+      return code::MemoryFacts{.kind = MemoryKind::kDevice};
+    };
+    return code::Classify(action.kind, waits, action.flags, action.accesses, look_up);
+  }
   // Both are sorted by address.
   std::vector<Allocated> All() const ABSL_LOCKS_EXCLUDED(mutex_);
   std::vector<Allocated> HostVisible() const ABSL_LOCKS_EXCLUDED(mutex_);
@@ -73,16 +81,19 @@ class Allocations {
   void ExportHandle(uint64_t handle) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  code::MemoryFacts FactsOf(Address address) const ABSL_LOCKS_EXCLUDED(mutex_);
   void Changed(const Allocated& allocation) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  // Changed under the lock, and read without it. It is large, so it comes first, and what a launch
+  // reads of the other members and tables lies in few pages.
+  code::KnownPages pages_;
   journal::Writer& journal_;
   mutable SharedMutex mutex_{lock_level::kTable};
   bool journalled_ ABSL_GUARDED_BY(mutex_);
   model::Memory memory_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<Address, CUcontext> owners_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<uint64_t, Handle> handles_ ABSL_GUARDED_BY(mutex_);
-  // These four are changed under the lock, and read without it.
-  code::KnownPages pages_;
+  // These three are changed under the lock, and read without it.
   std::atomic<bool> any_host_visible_{false};
   std::atomic<uint64_t> generation_{0};
   std::atomic<uint64_t> host_made_{0};

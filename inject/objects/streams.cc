@@ -19,9 +19,6 @@ constexpr std::chrono::seconds kLongestKeepAlive{10};
 // Most keep-alives last for one query of the stream, so the wait looks often.
 constexpr std::chrono::microseconds kKeepAlivePoll{50};
 
-// Each thread remembers this many streams. Two that share a slot cost a lock at each change.
-constexpr size_t kCachedStreams = 16;
-
 // A call that names a stream can still be under way as another thread destroys it. It has returned
 // long before this many more have been destroyed.
 constexpr size_t kDestroyedBeforeReuse = 4096;
@@ -145,22 +142,7 @@ Stream& Streams::Add(Context& context, CUstream handle, StreamKind kind) {
   return stream;
 }
 
-Stream& Streams::Find(CUcontext context, CUstream handle, bool per_thread_default) {
-  if (handle == nullptr) handle = per_thread_default ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-  struct Cached {
-    CUcontext context;
-    CUstream handle;
-    Stream* stream;
-    uint32_t generation;
-
-    bool Is(CUcontext current, CUstream wanted) const {
-      return stream != nullptr && handle == wanted && context == current &&
-             stream->generation.load(std::memory_order_relaxed) == generation;
-    }
-  };
-  thread_local std::array<Cached, kCachedStreams> cache{};
-  Cached& cached = cache[absl::Hash<CUstream>()(handle) % cache.size()];
-  if (cached.Is(context, handle)) return *cached.stream;
+Streams::Cached Streams::FindOrAdd(CUcontext context, CUstream handle) {
   Context& owner = ContextOf(context);
   const MutexLock lock(mutex_);
   const auto found = streams_.find(KeyOf(context, handle));
@@ -168,9 +150,7 @@ Stream& Streams::Find(CUcontext context, CUstream handle, bool per_thread_defaul
   if (handle == CU_STREAM_LEGACY) kind = StreamKind::kLegacy;
   if (handle == CU_STREAM_PER_THREAD) kind = StreamKind::kPerThread;
   Stream& stream = found != streams_.end() ? *found->second : Add(owner, handle, kind);
-  cached = {
-      .context = context, .handle = handle, .stream = &stream, .generation = stream.generation};
-  return stream;
+  return {.context = context, .handle = handle, .stream = &stream, .generation = stream.generation};
 }
 
 void Streams::Created(CUcontext context, CUstream handle, bool blocking, CUgreenCtx green_context) {

@@ -9,6 +9,7 @@
 
 #include <cuda.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <deque>
@@ -99,7 +100,13 @@ class Streams {
   ContextId IdOf(CUcontext context) ABSL_LOCKS_EXCLUDED(mutex_);
   // Takes no lock once this thread has seen the stream.
   Stream& Find(CUcontext context, CUstream handle, bool per_thread_default)
-      ABSL_LOCKS_EXCLUDED(mutex_);
+      ABSL_LOCKS_EXCLUDED(mutex_) {
+    if (handle == nullptr) handle = per_thread_default ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    Cached& cached = cache_[absl::Hash<CUstream>()(handle) % cache_.size()];
+    if (!cached.Is(context, handle)) [[unlikely]]
+      cached = FindOrAdd(context, handle);
+    return *cached.stream;
+  }
 
   void Created(CUcontext context, CUstream handle, bool blocking,
                CUgreenCtx green_context = nullptr) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -131,6 +138,21 @@ class Streams {
   bool Capturing(const Stream& stream) const { return AnyCapture() && DriverIsCapturing(stream); }
 
  private:
+  struct Cached {
+    CUcontext context;
+    CUstream handle;
+    Stream* stream;
+    uint32_t generation;
+
+    bool Is(CUcontext current, CUstream wanted) const {
+      return stream != nullptr && handle == wanted && context == current &&
+             stream->generation.load(std::memory_order_relaxed) == generation;
+    }
+  };
+  // Each thread remembers this many streams. Two that share a slot cost a lock at each change.
+  static inline thread_local std::array<Cached, 16> cache_{};
+
+  Cached FindOrAdd(CUcontext context, CUstream handle) ABSL_LOCKS_EXCLUDED(mutex_);
   // The two default streams have the same handle in every context, and one of them in every thread.
   using Key = std::tuple<CUstream, CUcontext, ThreadId>;
   static Key KeyOf(CUcontext context, CUstream handle);

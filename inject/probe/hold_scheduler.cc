@@ -22,7 +22,7 @@ std::optional<SkipReason> HoldScheduler::Obstacle(const Context& context) {
 // The analyser takes a single thread as proof that nobody can answer a kernel, so that is checked
 // at each launch. Once there are several, one more only makes a watch due, and a count each
 // millisecond is enough.
-void HoldScheduler::CountThreadsIfNeeded(Time now) {
+inline void HoldScheduler::CountThreadsIfNeeded(Time now) {
   if (probe_.threads.AnyOthers() &&
       now < threads_counted_at_.load(std::memory_order_relaxed) + kMillisecond)
     return;
@@ -60,19 +60,22 @@ bool HoldScheduler::Due(HoldPolicy& policy, HoldNeed need) const {
          (need == HoldNeed::kWhileCheap && probe_.budget.AllowsOptional());
 }
 
-// A watch can keep the program back for a patience, so none is made while any work may be waiting
-// for the program.
-bool HoldScheduler::WantsMemoryWatch(Time now) {
-  if (!enabled_ || probe_.watcher.AnyStalled() || probe_.streams.AnyCapture()) return false;
-  const auto may_be_waiting = [&](Stream* stream) {
+bool HoldScheduler::AnyStreamMayBeWaiting() {
+  return std::ranges::any_of(probe_.streams.BusyIn(nullptr), [&](Stream* stream) {
     return stream->may_be_blocked && probe_.gpu.Query({stream})[0] != StreamState::kIdle;
-  };
-  return probe_.memory_watches.Due(now) &&
-         std::ranges::none_of(probe_.streams.BusyIn(nullptr), may_be_waiting);
+  });
 }
 
-HoldDecision HoldScheduler::Decide(Stream& stream, HoldPolicy& policy, code::Risks risks,
-                                   std::span<const MemoryAccess> accesses, Time now) {
+// A watch can keep the program back for a patience, so none is made while any work may be waiting
+// for the program.
+inline bool HoldScheduler::WantsMemoryWatch(Time now) {
+  return enabled_ && !probe_.watcher.AnyStalled() && !probe_.streams.AnyCapture() &&
+         probe_.memory_watches.Due(now) && !AnyStreamMayBeWaiting();
+}
+
+[[gnu::hot]] HoldDecision HoldScheduler::Decide(Stream& stream, HoldPolicy& policy,
+                                                code::Risks risks,
+                                                std::span<const MemoryAccess> accesses, Time now) {
   probe_.threads.Enter();
   const bool host_memory = probe_.allocations.AnyHostVisible();
   if (host_memory || risks.wait >= code::WaitRisk::kHidden) CountThreadsIfNeeded(now);
@@ -84,24 +87,21 @@ HoldDecision HoldScheduler::Decide(Stream& stream, HoldPolicy& policy, code::Ris
   const HoldPurpose purpose{.launch = Due(policy, need) ? need : HoldNeed::kNone,
                             .host_memory = listeners && WantsMemoryWatch(now)};
   HoldDecision decision;
-  if (purpose.launch == HoldNeed::kNone && !purpose.host_memory) {
+  if (purpose.launch == HoldNeed::kNone && !purpose.host_memory) [[likely]] {
     decision = DecideForEarlierWork(*stream.context);
   } else {
-    decision.skipped = Obstacle(*stream.context);
-    if (!decision.skipped) decision.purpose = purpose;
+    decision = HoldUnless(Obstacle(*stream.context), purpose);
   }
+  if (risks.wait == code::WaitRisk::kNone) [[likely]]
+    return decision;
   const bool held_itself = decision.purpose && decision.purpose->launch != HoldNeed::kNone;
   const bool may_wait_for_host = decision.skipped && risks.wait >= code::WaitRisk::kHost;
-  if (may_wait_for_host ||
-      (risks.wait != code::WaitRisk::kNone && !held_itself && policy.may_block()))
-    stream.may_be_blocked = true;
+  if (may_wait_for_host || (!held_itself && policy.may_block())) stream.may_be_blocked = true;
   return decision;
 }
 
-HoldDecision HoldScheduler::DecideForEarlierWork(const Context& context) {
-  if (probe_.watcher.empty() || probe_.watcher.In(&context).empty()) return {};
-  const std::optional<SkipReason> obstacle = Obstacle(context);
-  return obstacle ? HoldDecision{.skipped = obstacle} : HoldDecision{.purpose = HoldPurpose()};
+bool HoldScheduler::HasPendingWork(const Context& context) {
+  return !probe_.watcher.In(&context).empty();
 }
 
 }  // namespace replaycheck::inject

@@ -21,6 +21,9 @@ struct HoldDecision {
   std::optional<HoldPurpose> purpose;
   // Set if it should have been.
   std::optional<SkipReason> skipped;
+
+  // Whether or not it can have one.
+  bool WantsHold() const { return purpose || skipped; }
 };
 
 class HoldScheduler {
@@ -34,7 +37,11 @@ class HoldScheduler {
   HoldDecision Decide(Stream& stream, HoldPolicy& policy, code::Risks risks,
                       std::span<const MemoryAccess> accesses, Time now);
   // For a call that needs no hold of its own.
-  HoldDecision DecideForEarlierWork(const Context& context);
+  HoldDecision DecideForEarlierWork(const Context& context) {
+    if (probe_.watcher.empty() || !HasPendingWork(context)) [[likely]]
+      return {};
+    return HoldUnless(Obstacle(context), HoldPurpose());
+  }
 
   // Counts a use of what has this policy, and says whether that use gets a hold.
   bool Due(HoldPolicy& policy, HoldNeed need) const;
@@ -44,10 +51,15 @@ class HoldScheduler {
   void RecountThreads();
 
  private:
+  static HoldDecision HoldUnless(std::optional<SkipReason> obstacle, HoldPurpose purpose) {
+    return obstacle ? HoldDecision{.skipped = obstacle} : HoldDecision{.purpose = purpose};
+  }
+  bool HasPendingWork(const Context& context);
   bool NearsWatchdog(const Context& context);
   void CountThreadsIfNeeded(Time now);
   bool SharesLock(const Stream& stream, std::span<const MemoryAccess> accesses);
   bool WantsMemoryWatch(Time now);
+  bool AnyStreamMayBeWaiting();
 
   // A workspace has a few locks, and a program a few workspaces. Two locks that share a slot only
   // hide each other, which costs an optional hold.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <string_view>
 
 namespace replaycheck::inject {
@@ -24,8 +23,6 @@ constexpr uint64_t kSoonAfterChange = 2;
 constexpr int64_t kWatchesAfterChange = 8;
 constexpr int64_t kRoutineWatches = 3;
 constexpr int64_t kShareOfRun = 400;
-// Asking for the threads' CPU times takes a system call for each.
-constexpr Time kBetweenCpuTimeChecks = 50 * kMillisecond;
 
 }  // namespace
 
@@ -69,22 +66,10 @@ Address MemorySnapshot::FindChange() const {
   return changed == pages_.end() ? 0 : changed->address;
 }
 
-bool MemoryWatchSchedule::Due(Time now) {
-  if (found_.load(std::memory_order_relaxed)) return false;
-  const uint64_t changes = threads_.generation() + allocations_.host_allocations_made();
-  if (seen_changes_.load(std::memory_order_relaxed) != changes) {
-    seen_changes_ = changes;
-    launches_since_change_ = 0;
-  }
-  const uint64_t launches = launches_since_change_.fetch_add(1, std::memory_order_relaxed) + 1;
-  if (!std::has_single_bit(launches) &&
-      now < last_asked_.load(std::memory_order_relaxed) + kBetweenCpuTimeChecks)
-    return false;
-  last_asked_ = now;
-
+bool MemoryWatchSchedule::HasReasonAndBudget(uint64_t launches_since_change) {
   const MutexLock lock(mutex_);
   if (watches_ < kFirstWatches) return true;
-  const bool after_change = launches <= kSoonAfterChange;
+  const bool after_change = launches_since_change <= kSoonAfterChange;
   int64_t& made = after_change ? watches_after_change_ : routine_watches_;
   const int64_t allowed = (after_change ? kWatchesAfterChange : kRoutineWatches) +
                           (budget_.Elapsed() / (kShareOfRun * length_));

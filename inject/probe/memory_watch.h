@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <optional>
 #include <vector>
 
@@ -43,10 +44,27 @@ class MemoryWatchSchedule {
       : length_(length), allocations_(allocations), threads_(threads), budget_(budget) {}
 
   // Counts a launch of a program that has other threads and host memory.
-  bool Due(Time now) ABSL_LOCKS_EXCLUDED(mutex_);
+  bool Due(Time now) ABSL_LOCKS_EXCLUDED(mutex_) {
+    // Asking for the threads' CPU times takes a system call for each.
+    constexpr Time kBetweenCpuTimeChecks = 50 * kMillisecond;
+    if (found_.load(std::memory_order_relaxed)) return false;
+    const uint64_t changes = threads_.generation() + allocations_.host_allocations_made();
+    if (seen_changes_.load(std::memory_order_relaxed) != changes) [[unlikely]] {
+      seen_changes_ = changes;
+      launches_since_change_ = 0;
+    }
+    const uint64_t launches = launches_since_change_.fetch_add(1, std::memory_order_relaxed) + 1;
+    if (!std::has_single_bit(launches) &&
+        now < last_asked_.load(std::memory_order_relaxed) + kBetweenCpuTimeChecks) [[likely]]
+      return false;
+    last_asked_ = now;
+    return HasReasonAndBudget(launches);
+  }
   void Watched(bool changed) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
+  bool HasReasonAndBudget(uint64_t launches_since_change) ABSL_LOCKS_EXCLUDED(mutex_);
+
   const Clock::duration length_;
   const Allocations& allocations_;
   ThreadTracker& threads_;

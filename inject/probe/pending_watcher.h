@@ -117,7 +117,8 @@ class PendingWorkWatcher {
 
   // Looks at once, so that a change is not put down to what the program does next.
   void Look(LookAt what) ABSL_LOCKS_EXCLUDED(mutex_) {
-    if (AnyStalled() || AnyFinished()) LookAtAll(what == LookAt::kEverything);
+    if (AnyStalled() || AnyFinished()) [[unlikely]]
+      LookAtAll(what == LookAt::kEverything);
   }
 
  private:

@@ -38,27 +38,24 @@ void Probe::NoteSkipped(WorkId work, std::optional<SkipReason> reason) {
   if (reason) parts_.journal.Append(HoldSkipped{.work = work, .reason = *reason});
 }
 
-std::unique_ptr<Hold> Probe::HoldLaunch(Stream& stream, const ProbedLaunch& launch,
+std::unique_ptr<Hold> Probe::HoldLaunch(Stream& stream, HoldDecision decision,
+                                        const HeldLaunch& launch,
                                         absl::FunctionRef<WorkId(bool held)> issue) {
-  HoldDecision decision =
-      scheduler_.Decide(stream, *launch.policy, launch.risks, launch.accesses, launch.time);
-  std::unique_ptr<Hold> hold;
-  if (decision.purpose) {
-    hold = std::make_unique<Hold>(parts_, *stream.context, &stream, *decision.purpose);
-    if (hold->needs_footprint()) launch.add_to_footprint(hold->reader());
+  if (!decision.purpose) {
+    NoteSkipped(issue(/*held=*/false), decision.skipped);
+    return nullptr;
   }
-  const WorkId work = issue(hold != nullptr);
-  // Another thread may have issued a gate since.
-  if (!hold && !decision.skipped) decision = scheduler_.DecideForEarlierWork(*stream.context);
-  if (!hold && decision.purpose)
-    hold = std::make_unique<Hold>(parts_, *stream.context, &stream, *decision.purpose);
+  auto hold = std::make_unique<Hold>(parts_, *stream.context, &stream, *decision.purpose);
+  if (hold->needs_footprint()) launch.add_to_footprint(hold->reader());
+  hold->Before(issue(/*held=*/true), launch.policy);
+  return hold;
+}
+
+std::unique_ptr<Hold> Probe::HoldIssued(Stream& stream, HoldDecision decision, WorkId work) {
   NoteSkipped(work, decision.skipped);
-  if (!hold) return nullptr;
-  // A kernel's policy gets a pointer that owns nothing.
-  hold->Before(work,
-               launch.policy_owner != nullptr
-                   ? *launch.policy_owner
-                   : std::shared_ptr<HoldPolicy>(std::shared_ptr<HoldPolicy>(), launch.policy));
+  if (!decision.purpose) return nullptr;
+  auto hold = std::make_unique<Hold>(parts_, *stream.context, &stream, *decision.purpose);
+  hold->Before(work, nullptr);
   return hold;
 }
 
@@ -125,13 +122,7 @@ void Probe::GateSubmitted(const WatchedGate& gate, bool accepted) {
   pending->submitted = true;
 }
 
-void Probe::WorkSubmitted(Stream& stream, Hold* hold, bool among_first_of_its_kind) {
-  if (!stream.busy.load(std::memory_order_relaxed)) stream.busy = true;
-  if (hold != nullptr) hold->After();
-  parts_.threads.AfterWork(among_first_of_its_kind);
-  // The probe has set stalled work running, so what ends its wait must not stay in a batch.
-  if (stream.context->batched && AnyStalled()) parts_.gpu.Query({&stream});
-}
+void Probe::Flush(Stream& stream) { parts_.gpu.Query({&stream}); }
 
 void Probe::BeforeSync() {
   NoteThisThread();

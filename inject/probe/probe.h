@@ -20,15 +20,10 @@
 
 namespace replaycheck::inject {
 
-// What the probe needs to know of the launch of a kernel or a graph.
-struct ProbedLaunch {
-  Time time = 0;
-  code::Risks risks;
-  // Among them, the polls of its locks.
-  std::span<const MemoryAccess> accesses;
-  HoldPolicy* policy = nullptr;
-  // Null for a kernel's policy, which is never freed.
-  const std::shared_ptr<HoldPolicy>* policy_owner = nullptr;
+// What a hold needs to know of the launch of a kernel or a graph.
+struct HeldLaunch {
+  // A kernel's policy is never freed, so its pointer need own nothing.
+  std::shared_ptr<HoldPolicy> policy;
   // Adds it to the footprint, and completes its accesses with the pointers that it will load.
   absl::FunctionRef<void(FootprintReader&)> add_to_footprint;
 };
@@ -59,9 +54,22 @@ class Probe {
   }
   // Before the first event of a thread, the journal must know of that thread.
   void NoteThisThread() { parts_.threads.Enter(); }
-  // Returns the hold, if it makes one. `issue` is told whether it has begun.
-  std::unique_ptr<Hold> HoldLaunch(Stream& stream, const ProbedLaunch& launch,
+  // Counts the launch of the kernel or graph that has this policy. Among its accesses are the polls
+  // of its locks.
+  HoldDecision Decide(Stream& stream, HoldPolicy& policy, code::Risks risks,
+                      std::span<const MemoryAccess> accesses, Time now) {
+    return scheduler_.Decide(stream, policy, risks, accesses, now);
+  }
+  // For a launch that needed no hold, once it has its id: another thread may have issued a gate
+  // since the decision.
+  HoldDecision DecideAgain(const Stream& stream) {
+    return scheduler_.DecideForEarlierWork(*stream.context);
+  }
+  // Both carry out a decision that wants a hold, and return null if it has to be skipped. The first
+  // is for Decide, and tells `issue` whether the hold has begun. The second is for DecideAgain.
+  std::unique_ptr<Hold> HoldLaunch(Stream& stream, HoldDecision decision, const HeldLaunch& launch,
                                    absl::FunctionRef<WorkId(bool held)> issue);
+  std::unique_ptr<Hold> HoldIssued(Stream& stream, HoldDecision decision, WorkId work);
   // For a profiler marker at which a range starts or ends.
   void HoldMarker(const Context& context, WorkId marker);
   // `key` tells uses of the same gate apart from others. Null if this use is not watched.
@@ -71,7 +79,13 @@ class Probe {
   // At the exit of that call.
   void GateSubmitted(const WatchedGate& gate, bool accepted);
   // At the exit of any call whose work the driver took. `hold` may be null.
-  void WorkSubmitted(Stream& stream, Hold* hold, bool among_first_of_its_kind);
+  void WorkSubmitted(Stream& stream, Hold* hold, bool among_first_of_its_kind) {
+    if (!stream.busy.load(std::memory_order_relaxed)) stream.busy = true;
+    if (hold != nullptr) hold->After();
+    parts_.threads.AfterWork(among_first_of_its_kind);
+    // The probe has set stalled work running, so what ends its wait must not stay in a batch.
+    if (AnyStalled() && stream.context->batched) Flush(stream);
+  }
 
   // Syncs
 
@@ -98,7 +112,7 @@ class Probe {
   void WindowOpened() { parts_.budget.Restart(); }
   // Before a recorded launch. It waits for such work, as ncu would even with a filter.
   void AwaitWorkBeforeWindow(Stream& stream) {
-    if (stream.context->earlier_waiters.load(std::memory_order_relaxed))
+    if (stream.context->earlier_waiters.load(std::memory_order_relaxed)) [[unlikely]]
       DrainEarlierWaiters(stream);
   }
   // Some work has outlasted a hold, and has not finished yet.
@@ -109,6 +123,7 @@ class Probe {
   void Stop();
 
  private:
+  void Flush(Stream& stream);
   void DrainEarlierWaiters(Stream& stream);
   std::shared_ptr<HoldPolicy> PolicyOfGate(uint64_t key) ABSL_LOCKS_EXCLUDED(mutex_);
   // Null if it cannot be watched.

@@ -17,11 +17,8 @@ class SubmissionPause {
 
   // For a call that must not run during a hold. It takes no lock unless there is one.
   void AwaitEnd() ABSL_LOCKS_EXCLUDED(mutex_) {
-    if (holder_ == 0) return;
-    const MutexLock lock(mutex_);
-    // One turn only: a thread that holds launch after launch must not starve the others.
-    const Key key = holder_;
-    while (key != 0 && holder_ == key && Clock::now() < until_) ended_.WaitUntil(mutex_, until_);
+    if (active()) [[unlikely]]
+      AwaitHolder();
   }
 
   bool active() const { return holder_ != 0; }
@@ -48,6 +45,13 @@ class SubmissionPause {
   }
 
  private:
+  [[gnu::noinline]] void AwaitHolder() ABSL_LOCKS_EXCLUDED(mutex_) {
+    const MutexLock lock(mutex_);
+    // One turn only: a thread that holds launch after launch must not starve the others.
+    const Key key = holder_;
+    while (key != 0 && holder_ == key && Clock::now() < until_) ended_.WaitUntil(mutex_, until_);
+  }
+
   // Zero if there is no pause. It is changed only under the lock.
   std::atomic<Key> holder_{0};
   Mutex mutex_{lock_level::kTable};

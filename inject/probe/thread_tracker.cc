@@ -33,12 +33,8 @@ bool ThreadTracker::Check() {
 
 void ThreadTracker::Recount() { Check(); }
 
-void ThreadTracker::AfterWork(bool among_first_of_its_kind) {
-  if (marks_left_.load(std::memory_order_relaxed) > 0) {
-    --marks_left_;
-  } else if (!among_first_of_its_kind) {
-    return;
-  }
+void ThreadTracker::JournalCount() {
+  if (marks_left_.load(std::memory_order_relaxed) > 0) --marks_left_;
   if (Check()) return;
   const MutexLock lock(mutex_);
   if (count_ != 0) journal_.Append(ThreadsCounted{.count = count_});

@@ -28,14 +28,20 @@ class ThreadTracker {
   // On entry to any call that is recorded. Counts them if this thread is new.
   void Enter() {
     thread_local bool known = false;
-    if (!std::exchange(known, true)) EnterNewThread();
+    if (known) [[likely]]
+      return;
+    known = true;
+    EnterNewThread();
   }
   // Journals them if their number has changed. It takes one system call.
   void Recount();
   // Journals the count after some work, as proof that a thread which appears later was started
   // after that work. It takes a system call, so it is done only for the first work of each kind,
   // and for a while after a new thread.
-  void AfterWork(bool among_first_of_its_kind) ABSL_LOCKS_EXCLUDED(mutex_);
+  void AfterWork(bool among_first_of_its_kind) ABSL_LOCKS_EXCLUDED(mutex_) {
+    if (among_first_of_its_kind || marks_left_.load(std::memory_order_relaxed) > 0) [[unlikely]]
+      JournalCount();
+  }
 
   // As last counted. Where threads cannot be listed, there may be some.
   bool AnyOthers() const { return count_.load(std::memory_order_relaxed) != 1; }
@@ -48,6 +54,7 @@ class ThreadTracker {
 
  private:
   void EnterNewThread();
+  void JournalCount() ABSL_LOCKS_EXCLUDED(mutex_);
   // Both return whether they journalled a change.
   bool Check() ABSL_LOCKS_EXCLUDED(mutex_);
   bool List() ABSL_LOCKS_EXCLUDED(mutex_);

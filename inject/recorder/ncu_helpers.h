@@ -2,7 +2,7 @@
 // before the first call.
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "inject/capture/capturer.h"
 #include "inject/ncu/range_inserter.h"
@@ -11,9 +11,11 @@
 namespace replaycheck::inject {
 
 struct NcuHelpers {
-  std::optional<NcuStallDetector> stall_detector;
-  std::optional<RangeInserter> inserter;
-  std::optional<Capturer> capturer;
+  std::unique_ptr<NcuStallDetector> stall_detector;
+  std::unique_ptr<RangeInserter> inserter;
+  std::unique_ptr<Capturer> capturer;
+
+  bool Any() const { return stall_detector || inserter || capturer; }
 };
 
 }  // namespace replaycheck::inject

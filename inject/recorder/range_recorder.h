@@ -30,7 +30,7 @@ class RangeRecorder {
   void Marker(const Call& call, WorkKind kind);
   // Makes a marker of the library's own.
   void InsertMarker(const Context& context, WorkKind kind);
-  bool inserts_ranges() const { return ncu_.inserter.has_value(); }
+  bool inserts_ranges() const { return ncu_.inserter != nullptr; }
 
   bool InRange() const {
     return last_marker_.load(std::memory_order_relaxed) == WorkKind::kProfilerStart;

@@ -11,9 +11,9 @@ Recorder::Recorder(const Options& options, const Driver& driver, journal::Writer
                    CallSites& sites)
     : driver_(driver),
       journal_(journal),
+      allocations_(journal, /*journalled=*/options.start.kind == TriggerKind::kNone),
       unknowns_(journal),
       streams_(driver, journal),
-      allocations_(journal, /*journalled=*/options.start.kind == TriggerKind::kNone),
       kernels_(driver, journal, modules_, allocations_),
       graphs_(driver, journal, kernels_, allocations_, unknowns_),
       probe_(options, driver, journal, streams_, allocations_),
@@ -44,18 +44,21 @@ void Recorder::ContextDestroying(CUcontext context) {
 }
 
 NcuStallDetector& Recorder::DetectNcuStalls() {
-  return ncu_.stall_detector.emplace(driver_, journal_, streams_, allocations_);
+  ncu_.stall_detector =
+      std::make_unique<NcuStallDetector>(driver_, journal_, streams_, allocations_);
+  return *ncu_.stall_detector;
 }
 
 void Recorder::InsertRanges(std::vector<InsertedRange> ranges) {
-  ncu_.inserter.emplace(std::move(ranges), std::bind_front(&RangeRecorder::InsertMarker, &ranges_));
+  ncu_.inserter = std::make_unique<RangeInserter>(
+      std::move(ranges), std::bind_front(&RangeRecorder::InsertMarker, &ranges_));
 }
 
 absl::Status Recorder::Capture(const capsule::Request& request) {
   const absl::StatusOr<ncu::Filter> filter = ncu::Filter::From(request.filter);
   if (filter.ok())
-    ncu_.capturer.emplace(request, *filter, driver_, journal_, allocations_, streams_,
-                          graphs_.reader());
+    ncu_.capturer = std::make_unique<Capturer>(request, *filter, driver_, journal_, allocations_,
+                                               streams_, graphs_.reader());
   return filter.status();
 }
 

@@ -37,7 +37,7 @@ class Recorder {
   Graphs& graphs() { return graphs_; }
   UnknownFeatures& unknowns() { return unknowns_; }
   // Null unless capsules are asked for.
-  Capturer* capturer() { return ncu_.capturer ? &*ncu_.capturer : nullptr; }
+  Capturer* capturer() { return ncu_.capturer.get(); }
 
   // For the event sources
 
@@ -64,9 +64,9 @@ class Recorder {
   journal::Writer& journal_;
 
   // What the recorders share.
+  Allocations allocations_;
   UnknownFeatures unknowns_;
   Streams streams_;
-  Allocations allocations_;
   Modules modules_;
   Kernels kernels_;
   Graphs graphs_;

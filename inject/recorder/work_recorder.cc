@@ -40,14 +40,15 @@ std::string FirstKernel(const Graph* graph) {
 
 }  // namespace
 
-Time WorkRecorder::Enter() {
+inline void WorkRecorder::Enter(WorkIssued& work) {
   probe_.BeforeCall();
-  if (ncu_.capturer) ncu_.capturer->BeforeCall();
-  return platform::WallClock();
+  if (ncu_.capturer) [[unlikely]]
+    ncu_.capturer->BeforeCall();
+  work.time = platform::WallClock();
 }
 
-bool WorkRecorder::Admit(Stream& stream, uint64_t launches, bool waits) {
-  if (window_.Admit(launches)) {
+inline bool WorkRecorder::Admit(Stream& stream, uint64_t launches, bool waits) {
+  if (window_.Admit(launches)) [[likely]] {
     if (launches != 0) probe_.AwaitWorkBeforeWindow(stream);
     return true;
   }
@@ -57,7 +58,7 @@ bool WorkRecorder::Admit(Stream& stream, uint64_t launches, bool waits) {
   return false;
 }
 
-WorkId WorkRecorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
+[[gnu::hot]] WorkId WorkRecorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
   // The last call of this thread has let go of them at its exit.
   REPLAYCHECK_ASSERT(in_flight.hold == nullptr && in_flight.gate == nullptr);
   probe_.NoteThisThread();
@@ -67,29 +68,54 @@ WorkId WorkRecorder::Issue(const Call& call, Stream* stream, WorkIssued& work) {
   if (stream != nullptr) work.stream = stream->id;
   journal_.Append(work);
   in_flight = {.work = work.id, .stream = stream, .has_site = work.site != SiteId{}};
-  if (ncu_.stall_detector) ncu_.stall_detector->Entering(work, stream);
-  if (ncu_.capturer) ncu_.capturer->Issuing(work);
+  if (ncu_.stall_detector) [[unlikely]]
+    ncu_.stall_detector->Entering(work, stream);
+  if (ncu_.capturer) [[unlikely]]
+    ncu_.capturer->Issuing(work);
   return work.id;
 }
 
-void WorkRecorder::Launch(const Call& call, Stream& stream, WorkIssued& work,
-                          const ProbedLaunch& launch) {
+[[gnu::cold]] void WorkRecorder::BeforeInsertedRange(const Action& action, std::string_view symbol,
+                                                     Stream& stream) {
+  ncu_.inserter->Before(NameOfWork(action.kind, symbol), action, stream);
+}
+
+inline void WorkRecorder::Launch(const Call& call, Stream& stream, WorkIssued& work) {
+  const WorkId id = Issue(call, &stream, work);
+  if (const HoldDecision decision = probe_.DecideAgain(stream); decision.WantsHold()) [[unlikely]]
+    in_flight.hold = probe_.HoldIssued(stream, decision, id).release();
+}
+
+void WorkRecorder::LaunchHeld(const Call& call, Stream& stream, WorkIssued& work,
+                              HoldDecision decision, const HeldLaunch& launch) {
   const auto issue = [&](bool held) {
     if (held && work.site == SiteId{}) work.site = sites_.CaptureFor(SiteUse::kWork);
     return Issue(call, &stream, work);
   };
-  in_flight.hold = probe_.HoldLaunch(stream, launch, issue).release();
+  in_flight.hold = probe_.HoldLaunch(stream, decision, launch, issue).release();
 }
 
-void WorkRecorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
-  WorkIssued work{.time = Enter()};
+[[gnu::cold]] void WorkRecorder::HoldKernel(const Call& call, Stream& stream, WorkIssued& work,
+                                            HoldDecision decision, Kernel& kernel,
+                                            const code::Binding& binding) {
+  const auto add_to_footprint = [&](FootprintReader& footprint) {
+    footprint.AddKernel(kernel.code, binding, work.action);
+  };
+  LaunchHeld(call, stream, work, decision,
+             {.policy = {std::shared_ptr<HoldPolicy>(), &kernel.policy},
+              .add_to_footprint = add_to_footprint});
+}
+
+[[gnu::hot]] void WorkRecorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
+  WorkIssued work;
+  Enter(work);
   Stream& stream = streams_.Find(call.context, launch.stream, call.per_thread);
   Kernel& kernel = kernels_.Find(call.context, launch.function, call.symbol);
+  const bool waits = kernel.binder.waits();
   const bool captured = streams_.Capturing(stream);
-  if (!captured && !Admit(stream, 1, kernel.code.waits)) return;
-  work.site =
-      sites_.CaptureWithin(kernel.sites_taken, kernel.code.waits ? kSitesOfWaiter : kSitesOfKernel);
-  if (captured) {
+  if (!captured && !Admit(stream, 1, waits)) return;
+  work.site = sites_.CaptureWithin(kernel.sites_taken, waits ? kSitesOfWaiter : kSitesOfKernel);
+  if (captured) [[unlikely]] {
     in_flight = {.stream = &stream, .captured_at = work.site};
     return;
   }
@@ -100,23 +126,21 @@ void WorkRecorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
   action.grid = launch.grid;
   action.block = launch.block;
   action.shared_bytes = launch.shared_bytes;
-  if (ncu_.inserter) ncu_.inserter->Before(NameOfWork(action.kind, kernel.symbol), action, stream);
+  if (ncu_.inserter) BeforeInsertedRange(action, kernel.symbol, stream);
   const code::Binding binding = kernels_.BindingOf(kernel, launch.arguments, launch.extra);
-  code::Bind(kernel.code, binding, action);
-  const code::Risks risks = allocations_.RisksOf(action, kernel.code.waits);
+  kernel.binder.Bind(binding, action);
+  const code::Risks risks = allocations_.RisksOf(action, waits);
   // Any launch of such a kernel can be the one that a finding is about.
-  if (work.site == SiteId{} && risks.wait > code::WaitRisk::kOwnLock)
+  if (risks.wait > code::WaitRisk::kOwnLock && work.site == SiteId{}) [[unlikely]]
     work.site = sites_.CapturePython();
-  const auto add_to_footprint = [&](FootprintReader& footprint) {
-    footprint.AddKernel(kernel.code, binding, action);
-  };
-  Launch(call, stream, work,
-         {.time = work.time,
-          .risks = risks,
-          .accesses = action.accesses,
-          .policy = &kernel.policy,
-          .add_to_footprint = add_to_footprint});
-  if (ncu_.capturer) {
+  const HoldDecision decision =
+      probe_.Decide(stream, kernel.policy, risks, action.accesses, work.time);
+  if (decision.WantsHold()) {
+    HoldKernel(call, stream, work, decision, kernel, binding);
+  } else {
+    Launch(call, stream, work);
+  }
+  if (ncu_.capturer) [[unlikely]] {
     ncu_.capturer->BeforeKernel(
         work.id,
         {.kernel = kernel, .action = action, .binding = binding, .attributes = launch.attributes},
@@ -143,7 +167,8 @@ void WorkRecorder::RecordEventNodes(const Stream& stream, const std::vector<Even
 }
 
 void WorkRecorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle) {
-  WorkIssued work{.time = Enter(), .action = {.kind = WorkKind::kGraph}};
+  WorkIssued work{.action = {.kind = WorkKind::kGraph}};
+  Enter(work);
   Stream& stream = streams_.Find(call.context, stream_handle, call.per_thread);
   if (streams_.Capturing(stream)) return;
   const std::shared_ptr<Graph> graph = graphs_.Find(handle);
@@ -151,9 +176,7 @@ void WorkRecorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream str
   const GraphSummary summary = graph ? graphs_.Summarise(*graph) : GraphSummary{.kernels = 1};
   if (!Admit(stream, summary.kernels, !graph || summary.risks.wait != code::WaitRisk::kNone))
     return;
-  if (ncu_.inserter)
-    ncu_.inserter->Before(NameOfWork(WorkKind::kGraph, FirstKernel(graph.get())), work.action,
-                          stream);
+  if (ncu_.inserter) BeforeInsertedRange(work.action, FirstKernel(graph.get()), stream);
   if (!graph) {
     Issue(call, &stream, work);
     return;
@@ -165,20 +188,33 @@ void WorkRecorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream str
   const auto add_to_footprint = [&](FootprintReader& footprint) {
     graphs_.AddToFootprint(*graph, footprint);
   };
-  Launch(call, stream, work,
-         {.time = work.time,
-          .risks = summary.risks,
-          .accesses = summary.locks,
-          .policy = graph->policy.get(),
-          .policy_owner = &graph->policy,
-          .add_to_footprint = add_to_footprint});
+  const HoldDecision decision =
+      probe_.Decide(stream, *graph->policy, summary.risks, summary.locks, work.time);
+  if (decision.WantsHold()) {
+    LaunchHeld(call, stream, work, decision,
+               {.policy = graph->policy, .add_to_footprint = add_to_footprint});
+  } else {
+    Launch(call, stream, work);
+  }
   RecordEventNodes(stream, summary.events, /*before_launch=*/false);
   if (ncu_.capturer) ncu_.capturer->BeforeGraph(work.id, handle, graph->contents, stream);
 }
 
-void WorkRecorder::Begin(const Call& call, CUstream stream_handle, const Action& action,
-                         uint64_t gate, std::vector<WaitCondition> conditions) {
-  WorkIssued work{.time = Enter(), .action = action};
+[[gnu::cold]] void WorkRecorder::WatchGate(const Call& call, Stream& stream, WorkIssued& work,
+                                           uint64_t gate,
+                                           std::span<const WaitCondition> conditions) {
+  const auto issue = [&] { return Issue(call, &stream, work); };
+  in_flight.gate =
+      probe_.WatchGate(work.action, stream, gate, {conditions.begin(), conditions.end()}, issue)
+          .release();
+}
+
+[[gnu::hot]] void WorkRecorder::Begin(const Call& call, CUstream stream_handle,
+                                      const Action& action, uint64_t gate,
+                                      std::span<const WaitCondition> conditions) {
+  WorkIssued work;
+  Enter(work);
+  work.action = action;
   Stream& stream = streams_.Find(call.context, stream_handle, call.per_thread);
   const bool captured = streams_.Capturing(stream);
   if (!captured && !Admit(stream, 0, CanBlockStream(action.kind))) return;
@@ -189,25 +225,33 @@ void WorkRecorder::Begin(const Call& call, CUstream stream_handle, const Action&
     in_flight = {.stream = &stream, .captured_at = work.site};
     return;
   }
-  if (ncu_.inserter) ncu_.inserter->Before(NameOfWork(action.kind), action, stream);
-  const auto issue = [&] { return Issue(call, &stream, work); };
+  if (ncu_.inserter) BeforeInsertedRange(action, "", stream);
   if (CanBlockStream(action.kind)) {
-    in_flight.gate = probe_.WatchGate(action, stream, gate, std::move(conditions), issue).release();
+    WatchGate(call, stream, work, gate, conditions);
   } else {
-    issue();
+    Issue(call, &stream, work);
   }
 }
 
 WorkId WorkRecorder::BeginMarker(const Call& call, WorkKind kind) {
-  WorkIssued work{
-      .time = Enter(), .site = sites_.CaptureFor(SiteUse::kWork), .action = {.kind = kind}};
+  WorkIssued work{.action = {.kind = kind}};
+  Enter(work);
+  work.site = sites_.CaptureFor(SiteUse::kWork);
   Issue(call, nullptr, work);
   // It is in no stream, so nothing is left to record at its exit.
   in_flight = {};
   return work.id;
 }
 
-void WorkRecorder::End(const Call& call) {
+[[gnu::hot]] void WorkRecorder::End(const Call& call) {
+  const bool is_usual = in_flight.work != WorkId{} && in_flight.hold == nullptr &&
+                        in_flight.gate == nullptr && call.ok() && !ncu_.Any();
+  if (!is_usual) return EndUnusual(call);
+  const InFlight flight = std::exchange(in_flight, {});
+  probe_.WorkSubmitted(*flight.stream, /*hold=*/nullptr, flight.has_site);
+}
+
+[[gnu::cold]] void WorkRecorder::EndUnusual(const Call& call) {
   const InFlight flight = std::exchange(in_flight, {});
   const std::unique_ptr<Hold> hold(flight.hold);
   const std::unique_ptr<WatchedGate> gate(flight.gate);

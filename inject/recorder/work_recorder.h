@@ -52,18 +52,29 @@ class WorkRecorder {
   void BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle);
   // For work that can block its stream, `gate` is what it waits on: an address or a function.
   void Begin(const Call& call, CUstream stream_handle, const Action& action, uint64_t gate = 0,
-             std::vector<WaitCondition> conditions = {});
+             std::span<const WaitCondition> conditions = {});
   WorkId BeginMarker(const Call& call, WorkKind kind);
   void End(const Call& call);
   // Lets go of this thread's hold, once recording has stopped.
   static void AbandonCall();
 
  private:
-  // Returns the time of the call, which counts from the end of any other thread's hold.
-  Time Enter();
+  // Gives the work its time, which counts from the end of any other thread's hold.
+  void Enter(WorkIssued& work);
   // Whether work with this many kernels is to be recorded.
   bool Admit(Stream& stream, uint64_t launches, bool waits);
-  void Launch(const Call& call, Stream& stream, WorkIssued& work, const ProbedLaunch& launch);
+  // Issues work that can block its stream.
+  void WatchGate(const Call& call, Stream& stream, WorkIssued& work, uint64_t gate,
+                 std::span<const WaitCondition> conditions);
+  void BeforeInsertedRange(const Action& action, std::string_view symbol, Stream& stream);
+  // For a launch whose decision wants no hold, and for one whose decision does.
+  void Launch(const Call& call, Stream& stream, WorkIssued& work);
+  void LaunchHeld(const Call& call, Stream& stream, WorkIssued& work, HoldDecision decision,
+                  const HeldLaunch& launch);
+  void HoldKernel(const Call& call, Stream& stream, WorkIssued& work, HoldDecision decision,
+                  Kernel& kernel, const code::Binding& binding);
+  // For a call with a hold or a gate, one that was refused or not journalled, and any inside ncu.
+  void EndUnusual(const Call& call);
   void RecordEventNodes(const Stream& stream, const std::vector<EventNode>& nodes,
                         bool before_launch);
   // Gives the work its id, and journals it.

@@ -16,10 +16,6 @@ namespace {
 
 // Stacks are kept until exit, so this bounds their memory.
 constexpr size_t kMaxSites = 20'000;
-// Findings name memory by where it was allocated, and a program makes most of its allocations at
-// its start. Other calls repeat in loops, so the first ones show every site that there is.
-constexpr uint32_t kSitesOfAllocations = 4096;
-constexpr uint32_t kSitesOfOtherCalls = 1024;
 
 // In the name of the function that nvcc makes to launch a kernel.
 constexpr std::string_view kStub = "__device_stub_";
@@ -70,11 +66,6 @@ bool IsProgramsOwn(const platform::SourceFrame& frame, const std::string& stub) 
 }
 
 }  // namespace
-
-SiteId CallSites::CaptureFor(SiteUse use) {
-  return CaptureWithin(taken_[static_cast<size_t>(use)],
-                       use == SiteUse::kAllocation ? kSitesOfAllocations : kSitesOfOtherCalls);
-}
 
 SiteId CallSites::Capture() {
   const SiteId line = CapturePython();

@@ -32,9 +32,17 @@ class CallSites {
   // The line of Python that the thread is running, or else its native stack.
   SiteId Capture();
   // Both give none once the quota is used up.
-  SiteId CaptureFor(SiteUse use);
+  SiteId CaptureFor(SiteUse use) {
+    // Findings name memory by where it was allocated, and a program makes most of its allocations
+    // at its start. Other calls repeat in loops, so the first ones show every site that there is.
+    constexpr uint32_t kSitesOfAllocations = 4096;
+    constexpr uint32_t kSitesOfOtherCalls = 1024;
+    return CaptureWithin(taken_[static_cast<size_t>(use)],
+                         use == SiteUse::kAllocation ? kSitesOfAllocations : kSitesOfOtherCalls);
+  }
   SiteId CaptureWithin(SitesTaken& taken, uint32_t quota) {
-    if (taken.load(std::memory_order_relaxed) >= quota) return {};
+    if (taken.load(std::memory_order_relaxed) >= quota) [[likely]]
+      return {};
     taken.fetch_add(1, std::memory_order_relaxed);
     return Capture();
   }

@@ -63,7 +63,7 @@ void RecordingWindow::Close(WindowEdge edge) {
   MoveTo(State::kClosed);
 }
 
-bool RecordingWindow::Admit(uint64_t launches) {
+bool RecordingWindow::AdmitNearEdge(uint64_t launches) {
   if (waiting()) {
     if (start_.kind != TriggerKind::kLaunches || launches_ < start_.amount) {
       launches_ += launches;

@@ -25,7 +25,11 @@ class RecordingWindow {
   bool closed() const { return state_.load(std::memory_order_relaxed) == State::kClosed; }
 
   // Counts a call that launches this many kernels, and says whether it lies inside.
-  bool Admit(uint64_t launches) ABSL_LOCKS_EXCLUDED(changing_);
+  bool Admit(uint64_t launches) ABSL_LOCKS_EXCLUDED(changing_) {
+    if (open() && stop_.kind != TriggerKind::kLaunches) [[likely]]
+      return true;
+    return AdmitNearEdge(launches);
+  }
   void On(const RangeOpened& range) ABSL_LOCKS_EXCLUDED(range_mutex_, changing_);
   void On(const RangeClosed& range) ABSL_LOCKS_EXCLUDED(range_mutex_, changing_);
   void OnProfilerStart() ABSL_LOCKS_EXCLUDED(changing_);
@@ -39,6 +43,8 @@ class RecordingWindow {
  private:
   enum class State : uint8_t { kWaiting, kOpen, kClosed };
 
+  // For a window that is not open, or that a number of launches will close.
+  bool AdmitNearEdge(uint64_t launches) ABSL_LOCKS_EXCLUDED(changing_);
   void MoveTo(State next) ABSL_EXCLUSIVE_LOCKS_REQUIRED(changing_);
 
   const Trigger start_;

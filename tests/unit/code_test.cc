@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include "common/code/binding.h"
@@ -165,6 +166,56 @@ TEST_CASE("A wait loop has its source line, where the cubin has lines") {
   std::string line;
   for (uint32_t number = 0; number < site.line; ++number) std::getline(source, line);
   CHECK(line == "  WHILE(!flag[3]) {}");
+}
+
+// The same kernel, with a term that adds nothing in each address, so that Binder has no shortcut.
+KernelCode WithLongerFormulas(KernelCode code) {
+  for (AccessPattern& access : code.accesses) {
+    std::vector<Term>& terms = access.address.terms;
+    if (terms.size() == 1 && terms[0].kind == Term::Kind::kArgument)
+      terms.push_back({.scale = 0, .index = terms[0].index, .wide = terms[0].wide});
+  }
+  return code;
+}
+
+TEST_CASE("A launch has the same accesses with and without shortcuts, in both forms of arguments") {
+  const std::string name = EachArchitecture();
+  const Build build(name);
+  constexpr auto kValues = std::to_array<uint64_t>({kFirst, kSecond, kFirst + 4, 0, 7, UINT64_MAX});
+  const unsigned seed = GENERATE(1, 2);
+  std::mt19937 random(seed);
+  size_t accesses = 0;
+  for (const Symbol& symbol : build.cubin().symbols()) {
+    if (!symbol.kernel) continue;
+    const KernelCode code = build.Code(symbol.name);
+    const KernelCode longer = WithLongerFormulas(code);
+    for (uint32_t threads = 0; threads < 32; ++threads) {
+      std::array<uint64_t, 64> words{};
+      std::ranges::generate(words, [&] { return kValues[random() % kValues.size()]; });
+      const std::string_view packed(reinterpret_cast<const char*>(words.data()), sizeof words);
+      std::vector<const void*> pointers;
+      pointers.reserve(code.parameters.size());
+      for (const Parameter& parameter : code.parameters)
+        pointers.push_back(&packed.at(parameter.offset));
+      const auto bind = [&](const KernelCode& kernel, const Binding& binding) {
+        Action action{.grid = {3, 1, 1}, .block = {threads, 1, 1}};
+        Bind(kernel, binding, action);
+        return action;
+      };
+      CAPTURE(name, seed, symbol.name, threads);
+      const Action expected = bind(longer, {.packed = packed});
+      accesses += expected.accesses.size();
+      REQUIRE(bind(code, {.packed = packed}) == expected);
+      REQUIRE(bind(code, {.arguments = pointers.data()}) == expected);
+      // Arguments that are cut short or missing are not read.
+      const Binding cut{.packed = packed.substr(0, threads)};
+      REQUIRE(bind(code, cut) == bind(longer, cut));
+      if (!pointers.empty()) pointers[threads % pointers.size()] = nullptr;
+      const Binding missing{.arguments = pointers.data()};
+      REQUIRE(bind(code, missing) == bind(longer, missing));
+    }
+  }
+  CHECK(accesses > 500);
 }
 
 TEST_CASE("Reads and writes are told apart") {

@@ -33,7 +33,9 @@ CUstream StreamIn(const P& params) {
   }
 }
 
-inline void EndWork(Recorder& recorder, const Call& call) { recorder.work().End(call); }
+[[gnu::hot]] inline void EndWork(Recorder& recorder, const Call& call) {
+  recorder.work().End(call);
+}
 
 // For a call that may matter, and is not recorded.
 inline void NotFollowed(Recorder& recorder, const Call& call) {

@@ -11,7 +11,7 @@ namespace replaycheck::inject::handlers {
 // Launches
 
 template <class P, WorkFlags kFlags = 0>
-void Launch(Recorder& recorder, const Call& call) {
+[[gnu::hot]] void Launch(Recorder& recorder, const Call& call) {
   const P& p = call.As<P>();
   KernelLaunch launch{.function = p.f,
                       .stream = p.hStream,
@@ -35,7 +35,7 @@ inline bool IsKnownAttribute(int id) {
          id == newer::kPortableClusterSizeAttribute || id == newer::kSharedMemoryModeAttribute;
 }
 
-inline void LaunchEx(Recorder& recorder, const Call& call) {
+[[gnu::hot]] inline void LaunchEx(Recorder& recorder, const Call& call) {
   const auto& p = call.As<cuLaunchKernelEx_params>();
   if (p.config == nullptr) return;
   const CUlaunchConfig& config = *p.config;
@@ -63,7 +63,7 @@ inline void LaunchEx(Recorder& recorder, const Call& call) {
 }
 
 // Two attributes record an event that is reached while the kernel still runs.
-inline void EndLaunchEx(Recorder& recorder, const Call& call) {
+[[gnu::hot]] inline void EndLaunchEx(Recorder& recorder, const Call& call) {
   recorder.work().End(call);
   if (!call.ok()) return;
   const CUlaunchConfig& config = *call.As<cuLaunchKernelEx_params>().config;
@@ -79,9 +79,16 @@ inline void EndLaunchEx(Recorder& recorder, const Call& call) {
 
 // Transfers
 
+// A braced initialiser would also clear the room for all its accesses.
+inline Action ActionOf(WorkKind kind) {
+  Action action;
+  action.kind = kind;
+  return action;
+}
+
 template <class P>
 Action CopyIn(const P& p) {
-  Action action{.kind = WorkKind::kCopy};
+  Action action = ActionOf(WorkKind::kCopy);
   if constexpr (requires { p.pCopy; }) {
     if (p.pCopy != nullptr) action = PitchedCopy(*p.pCopy);
   } else if constexpr (requires { p.dsts; }) {
@@ -115,7 +122,7 @@ Action CopyIn(const P& p) {
 }
 
 template <class P>
-void Copy(Recorder& recorder, const Call& call) {
+[[gnu::hot]] void Copy(Recorder& recorder, const Call& call) {
   recorder.work().Begin(call, StreamIn(call.As<P>()), CopyIn(call.As<P>()));
 }
 
@@ -133,9 +140,9 @@ inline void EndBlockingCopy(Recorder& recorder, const Call& call) {
 }
 
 template <class P, uint64_t kElement>
-void Memset(Recorder& recorder, const Call& call) {
+[[gnu::hot]] void Memset(Recorder& recorder, const Call& call) {
   const P& p = call.As<P>();
-  Action action{.kind = WorkKind::kMemset};
+  Action action = ActionOf(WorkKind::kMemset);
   if constexpr (requires { p.N; }) {
     AddAccess(action, p.dstDevice, p.N * kElement, kWrites);
   } else {
@@ -151,7 +158,7 @@ void WaitValue(Recorder& recorder, const Call& call) {
   const P& p = call.As<P>();
   StreamMemOps wait;
   AddWaitValue(wait, p.addr, sizeof p.value == sizeof(uint64_t), p.value, p.flags);
-  recorder.work().Begin(call, p.stream, wait.action, p.addr, std::move(wait.conditions));
+  recorder.work().Begin(call, p.stream, wait.action, p.addr, wait.conditions);
 }
 
 template <class P>
@@ -166,8 +173,7 @@ inline void BatchOperations(Recorder& recorder, const Call& call) {
   const auto& p = call.As<cuStreamBatchMemOp_v2_params>();
   auto [action, conditions] = ReadStreamMemOps(p.paramArray, p.count, recorder.unknowns());
   recorder.work().Begin(call, p.stream, action,
-                        action.accesses.empty() ? 0 : action.accesses[0].address,
-                        std::move(conditions));
+                        action.accesses.empty() ? 0 : action.accesses[0].address, conditions);
 }
 
 template <class P, auto kFunction>
