@@ -287,7 +287,7 @@ void Model::PairSiblings(const WorkIssued& event, const WorkPtr& work, const Gra
   const auto launch = [&](uint32_t index) {
     WorkPtr& node = launched[index];
     if (node) return node;
-    node = std::make_shared<Work>(work->Node((*work->nodes)[index]));
+    node = std::make_unique<Work>(work->Node((*work->nodes)[index]));
     node->launch = work;
     if (graph.TraceId(index) != 0) untimed_.Add(event.call, graph.TraceId(index), node);
     return node;

@@ -24,7 +24,7 @@ class UntimedWork {
   // Null if no such work was added, or if it is gone.
   WorkPtr Find(CallId call, uint32_t node) const {
     if (node == 0) {
-      const std::weak_ptr<Work>* work = calls_.Find(call);
+      const LocalWeakPtr<Work>* work = calls_.Find(call);
       return work == nullptr ? nullptr : work->lock();
     }
     const auto found = nodes_.find(std::pair(call, node));
@@ -38,13 +38,13 @@ class UntimedWork {
   size_t size() const { return calls_.size() + nodes_.size(); }
 
   void Sweep() {
-    calls_.EraseIf([](CallId /*call*/, const std::weak_ptr<Work>& work) { return work.expired(); });
+    calls_.EraseIf([](CallId /*call*/, const LocalWeakPtr<Work>& work) { return work.expired(); });
     absl::erase_if(nodes_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = std::max(kFirstSweep, 2 * size());
   }
 
-  IdMap<CallId, std::weak_ptr<Work>> calls_;
-  absl::flat_hash_map<std::pair<CallId, uint32_t>, std::weak_ptr<Work>> nodes_;
+  IdMap<CallId, LocalWeakPtr<Work>> calls_;
+  absl::flat_hash_map<std::pair<CallId, uint32_t>, LocalWeakPtr<Work>> nodes_;
   size_t sweep_at_ = kFirstSweep;
 };
 

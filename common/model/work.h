@@ -11,6 +11,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "common/code/risks.h"
+#include "common/model/local_ptr.h"
 #include "common/model/memory.h"
 #include "common/model/nvtx.h"
 #include "common/model/order.h"
@@ -117,7 +118,7 @@ struct Work {
   GraphGap graph_gap = GraphGap::kNone;
   std::shared_ptr<const std::string> graph_gap_in_words;
   // For a node: its launch.
-  std::shared_ptr<const Work> launch;
+  LocalPtr<const Work> launch;
 
   std::span<const MemoryAccess> AllAccesses() const {
     return accesses_of_nodes ? std::span(*accesses_of_nodes)
@@ -148,7 +149,7 @@ inline bool SerialisedByNcu(const Work& first, const Work& second) {
   return second.profiled || second.profiled_before != first.profiled_before;
 }
 
-using WorkPtr = std::shared_ptr<Work>;
+using WorkPtr = LocalPtr<Work>;
 
 // How surely a write hits the memory that a waiter polls, from least to most.
 enum class Aliasing : uint8_t {

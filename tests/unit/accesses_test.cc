@@ -37,11 +37,11 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
     const MemoryAccess access{.address = 4096 * (1 + (random() % words)),
                               .size = 4,
                               .uses = random() % 2 == 0 ? kReads : kWrites};
-    const auto work = std::make_shared<Work>(Work{.id = WorkId{step},
-                                                  .kind = WorkKind::kKernel,
-                                                  .kernel = KernelId{seed % 4 == 1 ? 1 : step},
-                                                  .accesses = {access},
-                                                  .position = order.Issue(stream)});
+    const WorkPtr work = std::make_unique<Work>(Work{.id = WorkId{step},
+                                                     .kind = WorkKind::kKernel,
+                                                     .kernel = KernelId{seed % 4 == 1 ? 1 : step},
+                                                     .accesses = {access},
+                                                     .position = order.Issue(stream)});
     const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
       const MemoryAccess& other = earlier->accesses[0];
       return other.address == access.address && (other.Has(kWrites) || access.Has(kWrites)) &&
