@@ -27,8 +27,6 @@ USUAL_TOOLS = [
     "--source driver",
     "replaycheck",
 ]
-# Beyond those of the threads that launch: for the driver's, CUPTI's and the library's threads.
-SPARE_CORES = 3
 RUNS_OF_ANALYSIS = 7
 
 
@@ -36,7 +34,7 @@ class Bench(NamedTuple):
     build: Path
     tools: list[str]
     copies: int
-    rounds: int
+    seconds: float
 
     @contextmanager
     def subjects(self, command: list[str]) -> Iterator[list[Subject]]:
@@ -45,8 +43,11 @@ class Bench(NamedTuple):
         with ThreadPoolExecutor(len(started)) as pool:
             list(pool.map(Subject.finish, started))
 
-    def compare(self, subjects: list[Subject], warm_up: str, line: str, threads: int) -> Comparison:
-        return compare(subjects, warm_up, line, self.rounds, cores=threads + SPARE_CORES)
+    def compare(
+        self, subjects: list[Subject], warm_up: str, line: str, *, cores: int = 1, length: float = 1
+    ) -> Comparison:
+        """Work with long turns needs a greater `length` for as many of them."""
+        return compare(subjects, warm_up, line, length * self.seconds, cores)
 
     def launcher(self, threads: int) -> list[str]:
         return [str(self.build / "benchmarks/launches"), str(threads)]
@@ -80,29 +81,34 @@ def show_analysis(build: Path, subject: Subject) -> None:
 def launches(bench: Bench) -> None:
     for threads in (1, 8):
         with bench.subjects(bench.launcher(threads)) as subjects:
-            times = bench.compare(subjects, "empty 24000", "empty 8000", threads)
+            times = bench.compare(subjects, "empty 24000", "empty 8000", cores=threads, length=2)
             show(f"{threads} threads, us a launch", times, {"callbacks": 1.08, "none": 1.25})
 
 
 def large_graph(bench: Bench) -> None:
     with bench.subjects(bench.launcher(1)) as subjects:
-        times = bench.compare(subjects, "graph 3", "graph 2", threads=1)
+        times = bench.compare(subjects, "graph 3", "graph 2")
         show("graph of 20,000 nodes, us a launch", times, {"none": 1.03})
 
 
 def events(bench: Bench) -> None:
     with bench.subjects(bench.launcher(1)) as subjects:
-        for work in ("kernel", "copy"):
-            times = bench.compare(subjects, f"timed_{work} 24000", f"timed_{work} 500", threads=1)
-            show(f"a small {work} as the program's events time it, us", times, {"none": 1.1})
+        # The copies leave pinned memory, beside which a lone thread is counted at each launch.
+        for work, title in [
+            ("kernel", "kernel"),
+            ("copy", "copy"),
+            ("kernel", "kernel beside pinned memory"),
+        ]:
+            times = bench.compare(subjects, f"timed_{work} 24000", f"timed_{work} 500", length=0.5)
+            show(f"a small {title}, as the program's events time it, us", times, {"none": 1.1})
 
 
 def training(bench: Bench) -> None:
-    # PyTorch has a second thread for the backward pass.
+    # The thread of the backward pass takes turns with the main one, so they share a core.
     with bench.subjects(TRAINING) as subjects:
-        times = bench.compare(subjects, "eager 60", "eager 4", threads=2)
+        times = bench.compare(subjects, "eager 60", "eager 3", length=6)
         show("eager step, ms", times, {"none": 1.05})
-        times = bench.compare(subjects, "graph 10", "graph 10", threads=2)
+        times = bench.compare(subjects, "graph 10", "graph 10", length=0.5)
         show("the step as a graph, ms", times, {"none": 1.03})
     show_analysis(bench.build, subjects[-1])
 
@@ -111,20 +117,23 @@ def decoding(bench: Bench) -> None:
     with bench.subjects(DECODING) as subjects:
         # The budget for watches of host memory grows while a subject waits for its turn. So a
         # round's first call often includes a watch, and the median of three calls leaves it out.
-        times = bench.compare(subjects, "generate 8", "generate 3", threads=1)
+        times = bench.compare(subjects, "generate 8", "generate 3", length=6)
         show("decoding 64 tokens with CUDA graphs, ms", times, {"none": 1.03})
 
 
 def start(bench: Bench) -> None:
     tools = ("none", "callbacks", "all records", "replaycheck")
     seconds: dict[str, list[float]] = {tool: [] for tool in tools}
-    for tool in tools * bench.copies:
+    subjects = [Subject(bench.build, tool, TRAINING) for tool in tools * bench.copies]
+    # No tool is loaded until CUDA starts, and the imports before that vary by more than it costs.
+    for subject in subjects:
+        subject.ask("idle 1")
+    for subject in subjects:
         begin = time.perf_counter()
-        subject = Subject(bench.build, tool, TRAINING)
         subject.ask("eager 4")
         subject.finish()
-        seconds[tool].append(time.perf_counter() - begin)
-    print("small job from start to exit, s")
+        seconds[subject.tool].append(time.perf_counter() - begin)
+    print("small job from the start of CUDA to the exit, s")
     for tool, own in seconds.items():
         print(f"  {tool:16}{median(own):10.2f}  ({min(own):.2f} to {max(own):.2f})")
 
@@ -145,15 +154,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build")
     parser.add_argument("--copies", type=int, default=5, help="processes for each tool")
-    parser.add_argument("--rounds", type=int, default=12, help="turns of each process")
+    parser.add_argument("--seconds", type=float, default=10, help="for a short comparison")
     parser.add_argument("--records", action="store_true", help="also each kind of CUPTI's records")
     parser.add_argument("--only", action="append", choices=benchmarks)
     args = parser.parse_args()
-    if args.copies < 2 or args.rounds < 1:
-        parser.error("a spread needs at least two copies and one round")
+    if args.copies < 2 or args.seconds <= 0:
+        parser.error("a spread needs at least two copies, and some seconds")
     tools = list(TOOLS) if args.records else USUAL_TOOLS
     for name in args.only or benchmarks:
-        benchmarks[name](Bench(args.build.resolve(), tools, args.copies, args.rounds))
+        benchmarks[name](Bench(args.build.resolve(), tools, args.copies, args.seconds))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 BARE_TRACER = "benchmarks/libbare_tracer.so"
 LIBRARY = "lib/libreplaycheck.so"
+# For the threads of the driver, of CUPTI and of the library.
+SPARE_CORES = 3
 
 
 class Tool(NamedTuple):
@@ -52,6 +54,12 @@ class Exit(NamedTuple):
     peak_megabytes: float
 
 
+def launches_work(task: Path) -> bool:
+    """The main thread does, with any that it starts later, and so does PyTorch's backward pass."""
+    is_main = task.name == task.parents[1].name
+    return is_main or (task / "comm").read_text().startswith("pt_autograd")
+
+
 class Subject:
     def __init__(self, build: Path, tool: str, command: list[str]) -> None:
         self.tool = tool
@@ -80,13 +88,17 @@ class Subject:
         )
 
     def pin(self, cores: int) -> None:
-        """All subjects get the same cores, as after their warm-up only one works at a time."""
-        cpus = sorted(os.sched_getaffinity(0))[-cores:]
+        """Give the threads that launch this many cores, and all others some spare ones.
+
+        All subjects get the same cores, as after their warm-up only one works at a time.
+        """
+        cpus = sorted(os.sched_getaffinity(0))
+        own, spare = cpus[-cores:], cpus[-cores - SPARE_CORES : -cores] or cpus
         for task in Path("/proc").glob("[0-9]*/task/*"):
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, FileNotFoundError):
                 # `timeout` leads a process group of its own.
                 if os.getpgid(int(task.name)) == self.process.pid:
-                    os.sched_setaffinity(int(task.name), cpus)
+                    os.sched_setaffinity(int(task.name), own if launches_work(task) else spare)
 
     def send(self, line: str) -> None:
         print(line, file=self.process.stdin, flush=True)

@@ -1,11 +1,18 @@
-"""Trains a small transformer as its input says, "eager N" or "graph N", and prints ms a step."""
+"""Trains a small transformer as its input says, "eager N" or "graph N", and prints ms a step.
+
+The line "idle 1" leaves CUDA alone, so its answer shows that the imports are done.
+"""
 
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 
 import torch
+
+# The optimiser would import it after CUDA has started, which takes seconds.
+import torch._dynamo
 
 
 def median_ms(step: Callable[[], object], count: int) -> float:
@@ -18,7 +25,8 @@ def median_ms(step: Callable[[], object], count: int) -> float:
     return 1e3 * statistics.median(times)
 
 
-def main() -> None:
+@cache
+def eager_step() -> Callable[[], object]:
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, dropout=0.0, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 4).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), capturable=True)
@@ -34,14 +42,24 @@ def main() -> None:
         model(batch).square().mean().backward()
         optimizer.step()
 
-    graph = None
+    return step
+
+
+@cache
+def graph_step() -> Callable[[], object]:
+    graph = torch.cuda.CUDAGraph()
+    step = eager_step()
+    with torch.cuda.graph(graph):
+        step()
+    replay: Callable[[], object] = graph.replay
+    return replay
+
+
+def main() -> None:
+    steps = {"eager": eager_step, "graph": graph_step}
     for line in sys.stdin:
         kind, count = line.split()
-        if kind == "graph" and graph is None:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
-                step()
-        print(median_ms(graph.replay if graph else step, int(count)), flush=True)
+        print(0 if kind == "idle" else median_ms(steps[kind](), int(count)), flush=True)
 
 
 main()
