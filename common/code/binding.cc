@@ -202,7 +202,7 @@ inline std::optional<uint64_t> Binder::PointerArgument::Read(const Binding& bind
 [[gnu::hot]] void Binder::Bind(const Binding& binding, Action& action) const {
   action.accesses.clear();
   action.flags = (action.flags & ~kHiddenAccesses) | flags_;
-  // Of each access in the action.
+  // For each access in the action, the pointer that its address starts from.
   std::array<Address, kMaxAccesses> bases;
   for (size_t index = 0; index < patterns_.size(); ++index) {
     const Pattern& pattern = patterns_[index];

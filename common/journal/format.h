@@ -144,6 +144,9 @@ struct Encoder {
  private:
   // Each stores a number of at least two bytes at `to`, and returns its end. They are not inlined,
   // as the code of a launch is seldom in the cache, and so had better be small.
+  //
+  // Both spread the number out to seven bits a byte. To add masked bits three times moves them up
+  // by two places, and to add them once moves them up by one.
   [[gnu::hot, gnu::noinline]] static char* Short(uint64_t number, char* to) {
     if (number >> 28U != 0) [[unlikely]]
       return Long(number, to);
