@@ -126,8 +126,17 @@ void ForEachLargeWord(const KernelCode& code, const Binding& binding, const Visi
   }
 }
 
-bool MayBeAllocated(Address address, const Binding& binding) {
-  return binding.pages == nullptr || binding.pages->allocated.MayHave(address);
+// As ForEachPointer, but it skips a word that is not `wanted`, before it looks up its page.
+template <class Wanted, class Visit>
+void ForEachWantedPointer(const KernelCode& code, const Binding& binding, const Wanted& wanted,
+                          const Visit& visit) {
+  ForEachLargeWord(code, binding, [&](Address word) {
+    if (wanted(word) && (binding.pages == nullptr || binding.pages->allocated.MayHave(word)))
+      visit(word);
+  });
+  for (const Address global : binding.globals) {
+    if (global != 0 && wanted(global)) visit(global);
+  }
 }
 
 [[gnu::hot, gnu::noinline]] void AddGuesses(const KernelCode& code, const Binding& binding,
@@ -135,14 +144,11 @@ bool MayBeAllocated(Address address, const Binding& binding) {
   const auto is_host_visible = [pages = binding.pages](Address address) {
     return pages != nullptr && pages->host_visible.MayHave(address);
   };
-  ForEachLargeWord(code, binding, [&](Address word) {
-    const bool host_visible = is_host_visible(word);
-    if (HasRoomForGuess(action, host_visible) && MayBeAllocated(word, binding))
-      AddGuess(word, host_visible, action);
-  });
-  for (const Address global : binding.globals) {
-    if (global != 0) AddGuess(global, is_host_visible(global), action);
-  }
+  const auto has_room = [&](Address pointer) {
+    return HasRoomForGuess(action, is_host_visible(pointer));
+  };
+  const auto add = [&](Address pointer) { AddGuess(pointer, is_host_visible(pointer), action); };
+  ForEachWantedPointer(code, binding, has_room, add);
 }
 
 BoundPoll BindPoll(const PolledWord& word, const Evaluator& addresses, const Evaluator& values,
@@ -179,24 +185,8 @@ Binder::Binder(const KernelCode& code) : code_(&code), waits_(code.waits) {
     if (address.terms.size() != 1) continue;
     const Term& term = address.terms[0];
     if (term.kind != Term::Kind::kArgument || !term.wide || term.scale != 1) continue;
-    if (const std::optional<size_t> index = ParameterWith(code, term.index, sizeof(Address))) {
-      pattern.pointer = {.parameter = static_cast<uint32_t>(*index),
-                         .offset_in_parameter = term.index - code.parameters[*index].offset,
-                         .offset_in_all = term.index};
-    }
+    pattern.pointer = PlaceOf(code, term.index, sizeof(Address));
   }
-}
-
-inline std::optional<uint64_t> Binder::PointerArgument::Read(const Binding& binding) const {
-  const char* bytes = nullptr;
-  if (binding.arguments != nullptr) {
-    if (binding.arguments[parameter] == nullptr) return std::nullopt;
-    bytes = static_cast<const char*>(binding.arguments[parameter]) + offset_in_parameter;
-  } else {
-    if (offset_in_all + sizeof(Address) > binding.packed.size()) return std::nullopt;
-    bytes = &binding.packed[offset_in_all];
-  }
-  return At<Address>({bytes, sizeof(Address)}, 0);
 }
 
 [[gnu::hot]] void Binder::Bind(const Binding& binding, Action& action) const {
@@ -208,7 +198,8 @@ inline std::optional<uint64_t> Binder::PointerArgument::Read(const Binding& bind
     const Pattern& pattern = patterns_[index];
     Evaluated address{.low = static_cast<uint32_t>(pattern.constant), .exact = pattern.exact};
     if (pattern.pointer) [[likely]] {
-      address.Add(pattern.pointer->Read(binding), /*scale=*/1, /*may_be_pointer=*/true);
+      address.Add(ReadArgument<Address>(binding, *pattern.pointer), /*scale=*/1,
+                  /*may_be_pointer=*/true);
     } else {
       address = EvaluateAddress(*code_, binding, code_->accesses[index]);
     }
@@ -246,12 +237,7 @@ inline std::optional<uint64_t> Binder::PointerArgument::Read(const Binding& bind
 
 void ForEachPointer(const KernelCode& code, const Binding& binding,
                     absl::FunctionRef<void(Address)> visit) {
-  ForEachLargeWord(code, binding, [&](Address word) {
-    if (MayBeAllocated(word, binding)) visit(word);
-  });
-  for (const Address global : binding.globals) {
-    if (global != 0) visit(global);
-  }
+  ForEachWantedPointer(code, binding, [](Address /*pointer*/) { return true; }, visit);
 }
 
 bool LoadsPointers(const KernelCode& code) {

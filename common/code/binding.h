@@ -31,6 +31,13 @@ struct KnownPages {
   PageSet host_visible;
 };
 
+// Where some bytes of a kernel's arguments lie, in each of the two forms of a Binding.
+struct ArgumentPlace {
+  uint32_t parameter = 0;
+  uint32_t offset_in_parameter = 0;
+  uint32_t offset_in_all = 0;
+};
+
 // What is known of one launch.
 struct Binding {
   // The arguments, in one of two forms: a pointer to each, as cuLaunchKernel takes them, or else
@@ -89,20 +96,14 @@ class Binder {
   // and block sizes. It allocates nothing.
   void Bind(const Binding& binding, Action& action) const;
 
+  const KernelCode& code() const { return *code_; }
   bool waits() const { return waits_; }
 
  private:
-  // Nearly every address is one pointer among the arguments, plus a constant and an index.
-  struct PointerArgument {
-    uint32_t parameter = 0;
-    uint32_t offset_in_parameter = 0;
-    uint32_t offset_in_all = 0;
-
-    std::optional<uint64_t> Read(const Binding& binding) const;
-  };
-  // For an AccessPattern. One without a `pointer` needs its formula.
+  // For an AccessPattern. Nearly every address is one pointer among the arguments, plus a constant
+  // and an index. One without a `pointer` needs its formula.
   struct Pattern {
-    std::optional<PointerArgument> pointer;
+    std::optional<ArgumentPlace> pointer;
     int32_t constant = 0;
     Strides strides;
     uint32_t size = 0;
@@ -117,11 +118,6 @@ class Binder {
   bool waits_;
   absl::InlinedVector<Pattern, kMaxAccesses> patterns_;
 };
-
-// For a single launch.
-inline void Bind(const KernelCode& code, const Binding& binding, Action& action) {
-  Binder(code).Bind(binding, action);
-}
 
 // Adds a guessed access for a pointer that the action's hidden polls or writes may go through. If
 // the action has no room, a pointer to host-visible memory displaces a read or another guess.

@@ -44,13 +44,31 @@ struct Evaluated {
   }
 };
 
-// The index of the parameter that has all these bytes of the arguments.
-inline std::optional<size_t> ParameterWith(const KernelCode& code, uint32_t offset, size_t size) {
+// Unset unless one parameter has all these bytes of the arguments.
+inline std::optional<ArgumentPlace> PlaceOf(const KernelCode& code, uint32_t offset, size_t size) {
   const auto after = std::ranges::upper_bound(code.parameters, offset, {}, &Parameter::offset);
   if (after == code.parameters.begin()) return std::nullopt;
-  const size_t index = after - 1 - code.parameters.begin();
+  const auto index = static_cast<uint32_t>(after - 1 - code.parameters.begin());
   const Parameter& parameter = code.parameters[index];
-  return offset + size <= parameter.offset + parameter.size ? std::optional(index) : std::nullopt;
+  if (offset + size > parameter.offset + parameter.size) return std::nullopt;
+  return ArgumentPlace{.parameter = index,
+                       .offset_in_parameter = offset - parameter.offset,
+                       .offset_in_all = offset};
+}
+
+// Unset if the launch has no argument there.
+template <class Word>
+std::optional<uint64_t> ReadArgument(const Binding& binding, const ArgumentPlace& place) {
+  const char* bytes = nullptr;
+  if (binding.arguments != nullptr) {
+    if (binding.arguments[place.parameter] == nullptr) return std::nullopt;
+    bytes =
+        static_cast<const char*>(binding.arguments[place.parameter]) + place.offset_in_parameter;
+  } else {
+    if (place.offset_in_all + sizeof(Word) > binding.packed.size()) return std::nullopt;
+    bytes = &binding.packed[place.offset_in_all];
+  }
+  return At<Word>({bytes, sizeof(Word)}, 0);
 }
 
 class Evaluator {
@@ -89,19 +107,13 @@ class Evaluator {
 
   // Four or eight bytes at that offset in the arguments; unset if the launch has none there.
   std::optional<uint64_t> Argument(uint32_t offset, size_t size) const {
-    // A copy of a fixed size is one instruction, and no call.
-    const auto read = [size](const char* bytes) -> uint64_t {
-      return size == sizeof(uint64_t) ? At<uint64_t>({bytes, sizeof(uint64_t)}, 0)
-                                      : At<uint32_t>({bytes, sizeof(uint32_t)}, 0);
-    };
-    if (binding_.arguments == nullptr) {
-      if (offset + size > binding_.packed.size()) return std::nullopt;
-      return read(&binding_.packed[offset]);
-    }
-    const std::optional<size_t> index = ParameterWith(code_, offset, size);
-    if (!index || binding_.arguments[*index] == nullptr) return std::nullopt;
-    return read(static_cast<const char*>(binding_.arguments[*index]) +
-                (offset - code_.parameters[*index].offset));
+    // Packed arguments can be read even where the kernel's parameters are not known.
+    const std::optional<ArgumentPlace> place = binding_.arguments == nullptr
+                                                   ? ArgumentPlace{.offset_in_all = offset}
+                                                   : PlaceOf(code_, offset, size);
+    if (!place) return std::nullopt;
+    return size == sizeof(uint64_t) ? ReadArgument<uint64_t>(binding_, *place)
+                                    : ReadArgument<uint32_t>(binding_, *place);
   }
 
  private:

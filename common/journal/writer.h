@@ -31,7 +31,7 @@ class Writer {
   // Does nothing once the journal has stopped.
   template <class T>
   void Append(const T& event) {
-    Write(event, /*closing=*/false);
+    if (!stopped()) Write(event, /*closing=*/false);
   }
 
   // Takes no more events from Append. A reason, if given, is journalled as lost evidence.

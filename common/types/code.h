@@ -1,5 +1,5 @@
 // What the machine code of a kernel says about its use of memory, before any argument is known.
-// code::Summarise makes it, and code::Bind turns it into the accesses of one launch.
+// code::Summarise makes it, and a code::Binder turns it into the accesses of one launch.
 //
 // Addresses are formulas. For `out[blockIdx.x * blockDim.x + threadIdx.x]` with floats, the formula
 // has one term, the argument `out`, and strides of 4 for `thread` and `block_start`.

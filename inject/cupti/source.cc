@@ -240,7 +240,7 @@ void CuptiSource::Disarm() { active = nullptr; }
   const Callback& callback = callbacks_[id];
   const bool entering = info.callbackSite == CUPTI_API_ENTER;
   if (entering && callback.matters_in_range && recorder_.ranges().InRange()) [[unlikely]]
-    recorder_.ranges().NoteCall(callback.name);
+    recorder_.ranges().NoteCallInRange(callback.name);
   const CallRow* row = callback.match.row;
   if (row == nullptr) return;
   if (callback.is_timed) entering ? quiet_.Enter() : QuietMoment::Leave();

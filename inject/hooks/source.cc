@@ -95,7 +95,7 @@ int HookSource::Trace(const Hook& hook, const Arguments& arguments, Step before,
     if (row != nullptr && row->pack != nullptr) row->pack(arguments, params.data());
     if (recorder_.ranges().InRange() &&
         ncu::SupportInRange(hook.name) != ncu::RangeSupport::kAccepted)
-      recorder_.ranges().NoteCall(hook.name);
+      recorder_.ranges().NoteCallInRange(hook.name);
     if (row != nullptr && row->enter != nullptr) row->enter(recorder_, call);
     if (before != nullptr) before(*this, call, arguments);
   });

@@ -185,7 +185,7 @@ void Graphs::AddToFootprint(Graph& graph, FootprintReader& footprint) {
     }
     Action action = node.event.action;
     footprint.AddNode(
-        node.kernel->code,
+        node.kernel->binder,
         {.packed = node.arguments, .globals = node.kernel->globals, .pages = &allocations_.pages()},
         node.conditional, action);
     if (action == node.event.action) continue;

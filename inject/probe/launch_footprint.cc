@@ -86,11 +86,12 @@ void FootprintReader::Add(const Action& action, bool waits) {
   footprint_.risks.Add(allocations_.RisksOf(action, waits));
 }
 
-void FootprintReader::AddNode(const KernelCode& code, code::Binding binding, bool conditional,
+void FootprintReader::AddNode(const code::Binder& binder, code::Binding binding, bool conditional,
                               Action& action) {
   const auto read = [this](Address address, size_t size) { return ReadNumber(address, size); };
   binding.read.emplace(read);
-  code::Bind(code, binding, action);
+  binder.Bind(binding, action);
+  const KernelCode& code = binder.code();
   const bool may_store_to_host =
       (action.flags & kHiddenWrites) != 0 && allocations_.AnyHostVisible();
   if ((action.flags & kHiddenPolls) != 0 || may_store_to_host)
@@ -103,9 +104,9 @@ void FootprintReader::AddNode(const KernelCode& code, code::Binding binding, boo
   std::ranges::move(code::BindLoops(code, binding, action), std::back_inserter(footprint_.loops));
 }
 
-void FootprintReader::AddKernel(const KernelCode& code, const code::Binding& binding,
+void FootprintReader::AddKernel(const code::Binder& binder, const code::Binding& binding,
                                 Action& action) {
-  AddNode(code, binding, /*conditional=*/false, action);
+  AddNode(binder, binding, /*conditional=*/false, action);
   footprint_.only_delays = footprint_.risks.wait == code::WaitRisk::kHost &&
                            code::OnlyDelays(action.flags, action.accesses);
 }

@@ -40,8 +40,8 @@ class FootprintReader {
 
   // Both bind the action again, with the pointers that the kernel will load. The first is for the
   // launch of a kernel, and the second for a node of a graph, which may not run if `conditional`.
-  void AddKernel(const KernelCode& code, const code::Binding& binding, Action& action);
-  void AddNode(const KernelCode& code, code::Binding binding, bool conditional, Action& action);
+  void AddKernel(const code::Binder& binder, const code::Binding& binding, Action& action);
+  void AddNode(const code::Binder& binder, code::Binding binding, bool conditional, Action& action);
   // For any other node.
   void AddOther(const Action& action);
 

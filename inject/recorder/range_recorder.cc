@@ -33,8 +33,8 @@ void RangeRecorder::InsertMarker(const Context& context, WorkKind kind) {
   if (!call.ok()) journal_.Append(EvidenceLost{"the driver refused a profiler marker"});
 }
 
-void RangeRecorder::NoteCall(const std::string& name) {
-  if (!InRange() || !window_.open()) return;
+void RangeRecorder::NoteCallInRange(const std::string& name) {
+  if (!window_.open()) return;
   const MutexLock lock(mutex_);
   if (noted_calls_.insert(name).second)
     journal_.Append(CallInRange{.name = name, .site = sites_.CaptureFor(SiteUse::kWork)});

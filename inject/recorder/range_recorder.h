@@ -35,8 +35,8 @@ class RangeRecorder {
   bool InRange() const {
     return last_marker_.load(std::memory_order_relaxed) == WorkKind::kProfilerStart;
   }
-  // For a call that range replay may refuse. Each is journalled once in a range.
-  void NoteCall(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
+  // For a call that range replay may refuse, while InRange. Each is journalled once in a range.
+  void NoteCallInRange(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
   // It is called with true as a range starts, and with false as it ends.
   void SetListener(std::function<void(bool)> listener) { listener_ = std::move(listener); }
 

@@ -80,14 +80,14 @@ inline bool WorkRecorder::Admit(Stream& stream, uint64_t launches, bool waits) {
   ncu_.inserter->Before(NameOfWork(action.kind, symbol), action, stream);
 }
 
-inline void WorkRecorder::Launch(const Call& call, Stream& stream, WorkIssued& work) {
+inline void WorkRecorder::IssueFreely(const Call& call, Stream& stream, WorkIssued& work) {
   const WorkId id = Issue(call, &stream, work);
   if (const HoldDecision decision = probe_.DecideAgain(stream); decision.WantsHold()) [[unlikely]]
     in_flight.hold = probe_.HoldIssued(stream, decision, id).release();
 }
 
-void WorkRecorder::LaunchHeld(const Call& call, Stream& stream, WorkIssued& work,
-                              HoldDecision decision, const HeldLaunch& launch) {
+void WorkRecorder::IssueUnderHold(const Call& call, Stream& stream, WorkIssued& work,
+                                  HoldDecision decision, const HeldLaunch& launch) {
   const auto issue = [&](bool held) {
     if (held && work.site == SiteId{}) work.site = sites_.CaptureFor(SiteUse::kWork);
     return Issue(call, &stream, work);
@@ -95,15 +95,16 @@ void WorkRecorder::LaunchHeld(const Call& call, Stream& stream, WorkIssued& work
   in_flight.hold = probe_.HoldLaunch(stream, decision, launch, issue).release();
 }
 
-[[gnu::cold]] void WorkRecorder::HoldKernel(const Call& call, Stream& stream, WorkIssued& work,
-                                            HoldDecision decision, Kernel& kernel,
-                                            const code::Binding& binding) {
+[[gnu::cold]] void WorkRecorder::IssueKernelUnderHold(const Call& call, Stream& stream,
+                                                      WorkIssued& work, HoldDecision decision,
+                                                      Kernel& kernel,
+                                                      const code::Binding& binding) {
   const auto add_to_footprint = [&](FootprintReader& footprint) {
-    footprint.AddKernel(kernel.code, binding, work.action);
+    footprint.AddKernel(kernel.binder, binding, work.action);
   };
-  LaunchHeld(call, stream, work, decision,
-             {.policy = {std::shared_ptr<HoldPolicy>(), &kernel.policy},
-              .add_to_footprint = add_to_footprint});
+  IssueUnderHold(call, stream, work, decision,
+                 {.policy = {std::shared_ptr<HoldPolicy>(), &kernel.policy},
+                  .add_to_footprint = add_to_footprint});
 }
 
 [[gnu::hot]] void WorkRecorder::BeginKernel(const Call& call, const KernelLaunch& launch) {
@@ -136,9 +137,9 @@ void WorkRecorder::LaunchHeld(const Call& call, Stream& stream, WorkIssued& work
   const HoldDecision decision =
       probe_.Decide(stream, kernel.policy, risks, action.accesses, work.time);
   if (decision.WantsHold()) {
-    HoldKernel(call, stream, work, decision, kernel, binding);
+    IssueKernelUnderHold(call, stream, work, decision, kernel, binding);
   } else {
-    Launch(call, stream, work);
+    IssueFreely(call, stream, work);
   }
   if (ncu_.capturer) [[unlikely]] {
     ncu_.capturer->BeforeKernel(
@@ -191,10 +192,10 @@ void WorkRecorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream str
   const HoldDecision decision =
       probe_.Decide(stream, *graph->policy, summary.risks, summary.locks, work.time);
   if (decision.WantsHold()) {
-    LaunchHeld(call, stream, work, decision,
-               {.policy = graph->policy, .add_to_footprint = add_to_footprint});
+    IssueUnderHold(call, stream, work, decision,
+                   {.policy = graph->policy, .add_to_footprint = add_to_footprint});
   } else {
-    Launch(call, stream, work);
+    IssueFreely(call, stream, work);
   }
   RecordEventNodes(stream, summary.events, /*before_launch=*/false);
   if (ncu_.capturer) ncu_.capturer->BeforeGraph(work.id, handle, graph->contents, stream);

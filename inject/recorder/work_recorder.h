@@ -67,12 +67,13 @@ class WorkRecorder {
   void WatchGate(const Call& call, Stream& stream, WorkIssued& work, uint64_t gate,
                  std::span<const WaitCondition> conditions);
   void BeforeInsertedRange(const Action& action, std::string_view symbol, Stream& stream);
-  // For a launch whose decision wants no hold, and for one whose decision does.
-  void Launch(const Call& call, Stream& stream, WorkIssued& work);
-  void LaunchHeld(const Call& call, Stream& stream, WorkIssued& work, HoldDecision decision,
-                  const HeldLaunch& launch);
-  void HoldKernel(const Call& call, Stream& stream, WorkIssued& work, HoldDecision decision,
-                  Kernel& kernel, const code::Binding& binding);
+  // These three issue the launch of a kernel or a graph. The first is for a decision that wants no
+  // hold, and the others for one that does.
+  void IssueFreely(const Call& call, Stream& stream, WorkIssued& work);
+  void IssueUnderHold(const Call& call, Stream& stream, WorkIssued& work, HoldDecision decision,
+                      const HeldLaunch& launch);
+  void IssueKernelUnderHold(const Call& call, Stream& stream, WorkIssued& work,
+                            HoldDecision decision, Kernel& kernel, const code::Binding& binding);
   // For a call with a hold or a gate, one that was refused or not journalled, and any inside ncu.
   void EndUnusual(const Call& call);
   void RecordEventNodes(const Stream& stream, const std::vector<EventNode>& nodes,

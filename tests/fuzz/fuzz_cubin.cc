@@ -22,7 +22,7 @@ void Launch(const KernelCode& code) {
   const auto read = [](Address address, size_t /*size*/) { return std::optional(address + 8); };
   const Binding binding{.arguments = arguments.data(), .read = read};
   Action action;
-  Bind(code, binding, action);
+  Binder(code).Bind(binding, action);
   KnownStores(code, binding, action);
   BindLoops(code, binding, action);
   PackArguments(code, binding);

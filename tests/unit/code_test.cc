@@ -41,11 +41,11 @@ class Build {
       return at == kFirst + 16 ? std::optional(kLoaded) : std::nullopt;
     };
     Action action{.grid = {3, 1, 1}, .block = {threads, 1, 1}};
-    Bind(code,
-         {.packed = {reinterpret_cast<const char*>(arguments.data()), sizeof arguments},
-          .globals = globals,
-          .read = read},
-         action);
+    Binder(code).Bind(
+        {.packed = {reinterpret_cast<const char*>(arguments.data()), sizeof arguments},
+         .globals = globals,
+         .read = read},
+        action);
     return action;
   }
 
@@ -199,7 +199,7 @@ TEST_CASE("A launch has the same accesses with and without shortcuts, in both fo
         pointers.push_back(&packed.at(parameter.offset));
       const auto bind = [&](const KernelCode& kernel, const Binding& binding) {
         Action action{.grid = {3, 1, 1}, .block = {threads, 1, 1}};
-        Bind(kernel, binding, action);
+        Binder(kernel).Bind(binding, action);
         return action;
       };
       CAPTURE(name, seed, symbol.name, threads);
