@@ -77,13 +77,19 @@ class IdMap {
     return std::ranges::none_of(page, &std::optional<Value>::has_value);
   }
 
+  // Makes it the last page; false if there is none of that number. It is not inlined, so that
+  // ValueOf is small enough to be.
+  [[gnu::noinline]] bool FindPage(uint32_t number) const {
+    const auto page = pages_.find(number);
+    if (page == pages_.end()) return false;
+    last_number_ = number;
+    last_page_ = page->second.get();
+    return true;
+  }
+
   Value* ValueOf(Id id) const {
-    if (last_page_ == nullptr || last_number_ != PageNumber(id)) {
-      const auto page = pages_.find(PageNumber(id));
-      if (page == pages_.end()) return nullptr;
-      last_number_ = page->first;
-      last_page_ = page->second.get();
-    }
+    const bool in_last_page = last_page_ != nullptr && last_number_ == PageNumber(id);
+    if (!in_last_page && !FindPage(PageNumber(id))) return nullptr;
     std::optional<Value>& value = (*last_page_)[SlotNumber(id)];
     return value ? &*value : nullptr;
   }
