@@ -43,6 +43,10 @@ struct ChildResult {
 absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
                                      const Supervision& supervision);
 
+// Whether Ctrl-C has interrupted any call of RunChild, however its program then ended. It is never
+// true on Windows, where no process ends by a signal.
+bool CtrlCInterruptedAnyChild();
+
 // Runs another program in this process, and returns only if that fails. It always fails on Windows.
 void ReplaceProcess(const std::vector<std::string>& command);
 

@@ -25,6 +25,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+bool ctrl_c_interrupted_any_child = false;
+
 std::vector<pid_t> Descendants() {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
@@ -188,8 +190,11 @@ absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
   if (WIFSIGNALED(status)) result.signal = std::string("a signal: ") + strsignal(WTERMSIG(status));
   result.ended_by_ctrl_c =
       tree.group_had_ctrl_c() && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+  if (tree.group_had_ctrl_c() && !IsIgnored(SIGINT)) ctrl_c_interrupted_any_child = true;
   return result;
 }
+
+bool CtrlCInterruptedAnyChild() { return ctrl_c_interrupted_any_child; }
 
 void ReplaceProcess(const std::vector<std::string>& command) {
   std::vector<std::string> words = command;

@@ -165,6 +165,8 @@ absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
   return result;
 }
 
+bool CtrlCInterruptedAnyChild() { return false; }
+
 void ReplaceProcess(const std::vector<std::string>& /*command*/) {}
 
 }  // namespace replaycheck::platform

@@ -1,5 +1,6 @@
 """The command and the library leave signals, descriptors, forks and the exit as they would be."""
 
+import json
 import os
 import pty
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import (
     COMMAND,
+    FAKE_NCU,
     FAKE_PROGRAM,
     FAKES,
     LIBRARY,
@@ -72,15 +74,13 @@ def test_signal_by_the_name_of_the_command_arrives():
         assert command.stdout.read() == "1\n"
 
 
-@pytest.mark.parametrize("words", ["", "check --runs 3 ncu"])
-def test_ctrl_c_leaves_a_loop_of_the_shell(words):
-    loop = (
-        f"for i in 1 2; do echo $i >>turns; {COMMAND} {words} {FAKE_PROGRAM} wait_for_signal; done"
-    )
+def press_ctrl_c_in_a_loop(line, **variables):
+    """Press it once the line has printed "ready". The shell must end by it, in its first turn."""
+    loop = f"for i in 1 2; do echo $i >>turns; {line}; done"
     shell, terminal = pty.fork()
     if shell == 0:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        os.execvpe("bash", ["bash", "-c", loop], environment())
+        os.execvpe("bash", ["bash", "-c", loop], environment(**variables))
     printed = b""
     while b"ready" not in printed:
         printed += os.read(terminal, 4096)
@@ -88,7 +88,21 @@ def test_ctrl_c_leaves_a_loop_of_the_shell(words):
     _, status = os.waitpid(shell, 0)
     os.close(terminal)
     assert (os.waitstatus_to_exitcode(status), Path("turns").read_text()) == (-signal.SIGINT, "1\n")
+
+
+@pytest.mark.parametrize("words", ["", "check --runs 3 ncu"])
+def test_ctrl_c_leaves_a_loop_of_the_shell(words):
+    press_ctrl_c_in_a_loop(f"{COMMAND} {words} {FAKE_PROGRAM} wait_for_signal")
     assert [load(path)["verdict"] for path in Path().glob("*.json")] == ["inconclusive"]
+
+
+def test_ctrl_c_under_ncu_leaves_a_loop_of_the_shell():
+    profile = f"{COMMAND} profile -f --ncu {FAKE_NCU} --capsules never -- {FAKE_PROGRAM} plain"
+    press_ctrl_c_in_a_loop(
+        profile, FAKE_NCU_BEFORE="[ $(wc -l <turns) = 2 ] || { echo ready; sleep 20; }"
+    )
+    kernels = json.loads(Path("profile.json").read_text())["kernels"]
+    assert {kernel["result"] for kernel in kernels} == {"none"}
 
 
 def test_program_starts_with_the_signals_and_descriptors_that_env_gives_it():

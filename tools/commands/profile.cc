@@ -8,9 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/options/paths.h"
+#include "common/platform/child.h"
 #include "common/platform/process.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/checked_run.h"
+#include "tools/shared/exit_status.h"
 #include "tools/shared/injection.h"
 #include "tools/shared/launch.h"
 #include "tools/shared/ncu_command.h"
@@ -158,7 +160,11 @@ void AddProfile(CLI::App& app, const std::vector<std::string>& words, int& statu
       "good result, 1 if not, 2 wrong usage.");
   // A saved run has the window that it was recorded with.
   command->get_option("--from")->excludes("--start", "--stop");
-  command->callback([&words, &status, options] { status = ProfileProgram(words, *options); });
+  command->callback([&words, &status, options] {
+    status = ProfileProgram(words, *options);
+    // The plan is given up even if ncu has caught the signal.
+    if (platform::CtrlCInterruptedAnyChild()) throw EndedByCtrlC();
+  });
 }
 
 }  // namespace replaycheck::tools
