@@ -18,6 +18,7 @@
 #include "tools/commands/commands.h"
 #include "tools/shared/injection.h"
 #include "tools/shared/reference.h"
+#include "tools/shared/sudden_ends.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -176,6 +177,7 @@ int Main(std::vector<std::string> words) {
 }  // namespace replaycheck::tools
 
 int main(int argc, char** argv) {
+  replaycheck::tools::ExplainSuddenEnds();
   try {
     return replaycheck::tools::Main(replaycheck::platform::Arguments(argc, argv));
   } catch (const replaycheck::tools::EndedByCtrlC&) {

@@ -7,12 +7,15 @@
 #include <cstdint>
 #include <tuple>
 
+#include "common/platform/files.h"
+
 namespace replaycheck::platform {
 namespace {
 
 constinit std::atomic<char*> guarded_start{nullptr};
 constinit std::atomic<size_t> guarded_size{0};
 constinit std::atomic<bool> handles_bus_errors{false};
+constinit std::atomic<void (*)()> cut_file_handler{nullptr};
 struct sigaction earlier_action{};
 
 bool ReplaceMappingAt(const void* address) {
@@ -27,22 +30,35 @@ bool ReplaceMappingAt(const void* address) {
 void OnBusError(int number, siginfo_t* info, void* /*context*/) {
   const bool is_fault = info->si_code > 0;
   if (is_fault && ReplaceMappingAt(info->si_addr)) return;
+  if (const auto handler = cut_file_handler.load(); handler && info->si_code == BUS_ADRERR)
+    handler();
   // On return a fault comes again by itself, and a signal that was sent must be sent again.
   sigaction(number, &earlier_action, nullptr);
   if (!is_fault) std::ignore = raise(number);
 }
 
-}  // namespace
-
-void GuardAgainstTruncation(std::span<char> mapping) {
-  guarded_size = mapping.size();
-  guarded_start = mapping.data();
+void HandleBusErrors() {
   if (handles_bus_errors.exchange(true)) return;
   struct sigaction action{};
   action.sa_sigaction = OnBusError;
   // Go's runtime requires the second of every handler.
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGBUS, &action, &earlier_action);
+}
+
+}  // namespace
+
+void SetCutFileHandler(void (*handler)()) {
+  cut_file_handler = handler;
+  // A program that this one starts must inherit a signal that is ignored.
+  struct sigaction now{};
+  if (sigaction(SIGBUS, nullptr, &now) == 0 && now.sa_handler != SIG_IGN) HandleBusErrors();
+}
+
+void GuardAgainstTruncation(std::span<char> mapping) {
+  guarded_size = mapping.size();
+  guarded_start = mapping.data();
+  HandleBusErrors();
 }
 
 void StopGuarding(const char* mapping) {

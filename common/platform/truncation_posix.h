@@ -1,4 +1,5 @@
-// Lets a process live on when someone cuts a file that it has mapped for writing.
+// Lets a process live on when someone cuts a file that it has mapped for writing. The source file
+// also has SetCutFileHandler, for files that are only read.
 #pragma once
 
 #include <span>
