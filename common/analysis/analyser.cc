@@ -68,6 +68,11 @@ absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer)
   if (!file.ok()) return file.status();
   Analyser analyser(std::move(observer));
   analyser.Finish((*file)->bytes());
+  // If it was cut between two records, it must not pass for that of an idle helper that was killed.
+  const model::Model& model = analyser.model();
+  if (!model.run().ended && model.totals().launches == 0 &&
+      analyser.position() == (*file)->bytes().size() && !journal::HasUnusedSpace((*file)->bytes()))
+    analyser.Apply(EvidenceLost{"the journal is cut short before any launch"});
   Verdict verdict = analyser.Conclude((*file)->bytes());
   verdict.journal = path;
   return verdict;

@@ -33,4 +33,10 @@ std::optional<JobSeen> JobOf(const std::string& path) {
   return ReadBeginning(path).value_or(Beginning()).job;
 }
 
+bool HasUnusedSpace(std::string_view journal) {
+  // A record can end with a few zeros, and the writer keeps back far more than this.
+  constexpr size_t kZeros = 256;
+  return journal.ends_with(std::string(kZeros, '\0'));
+}
+
 }  // namespace replaycheck::journal

@@ -27,4 +27,7 @@ absl::StatusOr<Beginning> ReadBeginning(const std::string& path);
 // Unset unless the file can be read, and is that of a rank.
 std::optional<JobSeen> JobOf(const std::string& path);
 
+// Whether zeros follow its last record, as they do until the writer closes it.
+bool HasUnusedSpace(std::string_view journal);
+
 }  // namespace replaycheck::journal

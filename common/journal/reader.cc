@@ -88,6 +88,9 @@ void Reader::Read(std::string_view bytes, bool final, uint64_t until, Visitor vi
       return fail("the journal is damaged");
     } else if (DecodeEvent(header.type(), payload, event_,
                            std::make_index_sequence<std::variant_size_v<Event>>())) {
+      // The checksums cannot show that whole records are gone.
+      if (const auto* end = std::get_if<RunEnded>(&event_); end && position_ < end->bytes_before)
+        return fail("a part of the journal is missing before its end");
       visit(event_);
     } else {
       return fail("the journal has a record that this replaycheck does not know");

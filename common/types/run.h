@@ -58,7 +58,9 @@ struct RunEnded {
   // The process's exit status, if it was exiting and the system tells it.
   bool has_status = false;
   uint32_t status = 0;
-  static auto Fields(auto& e) { return std::tie(e.time, e.has_status, e.status); }
+  // The journal had this many bytes before this record, or more if other threads were writing.
+  uint64_t bytes_before = 0;
+  static auto Fields(auto& e) { return std::tie(e.time, e.has_status, e.status, e.bytes_before); }
 };
 
 // How the command that replaycheck started has ended. It is added to a journal afterwards, where

@@ -92,7 +92,8 @@ std::optional<Verdict> AnalysisThread::Finish(std::optional<uint32_t> exit_statu
   if (!journal_.failed()) {
     journal_.AppendClosing(RunEnded{.time = platform::WallClock(),
                                     .has_status = exit_status.has_value(),
-                                    .status = exit_status.value_or(0)});
+                                    .status = exit_status.value_or(0),
+                                    .bytes_before = journal_.contents().size()});
   }
   if (patience == milliseconds(0)) return std::nullopt;
   // The thread may outlive the wait. All that it uses is never destroyed.
