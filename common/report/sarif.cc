@@ -111,11 +111,15 @@ std::string Sarif(const std::vector<Verdict>& verdicts) {
   for (const Verdict& verdict : verdicts) {
     for (const verdict::Finding& finding : verdict.findings)
       results.push_back(ResultOf(finding, verdict));
-    for (const std::string& limit : Limits(verdict)) {
+    std::vector<std::string> limits = Limits(verdict);
+    if (AnswerOf(verdict) == Answer::kInconclusive) {
+      conclusive = false;
+      limits.push_back("Inconclusive: " + verdict.summary);
+    }
+    for (const std::string& limit : limits) {
       const Json note = {{"level", "warning"}, {"message", Message(limit)}};
       if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
     }
-    conclusive = conclusive && AnswerOf(verdict) != Answer::kInconclusive;
   }
   const Json run = {
       {"tool",

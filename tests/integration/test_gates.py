@@ -1,5 +1,6 @@
 """A result that is missing, stale, moved or unreadable never passes."""
 
+import itertools
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BUILD,
     COMMAND,
     FAKE_PROGRAM,
     LIBRARY,
@@ -232,6 +234,79 @@ def test_other_files_in_a_folder_change_nothing():
     assert (result.returncode, result.stdout, result.stderr) == (0, alone, "")
 
 
+def record_ends(journal):
+    """Where each record of a closed journal ends, from its header on."""
+    ends = [16]
+    while ends[-1] < len(journal):
+        ends.append(ends[-1] + 8 * int.from_bytes(journal[ends[-1] + 1 : ends[-1] + 4], "little"))
+    return ends
+
+
+def test_journal_that_lacks_any_whole_record_is_not_safe():
+    assert check("plain")["verdict"] == "safe"
+    journal = Path("v.rcj").read_bytes()
+    ends = record_ends(journal)
+    assert len(ends) > 10
+    for start, end in itertools.pairwise(ends):
+        Path("less.rcj").write_bytes(journal[:start] + journal[end:])
+        assert report("less.rcj")["verdict"] == "inconclusive", start
+
+
+def test_journal_that_is_cut_between_records_passes_for_no_idle_helper():
+    shell([COMMAND, "-o", "out"], f"{HARMLESS}; {HARMLESS}")
+    path = min(Path("out").glob("*.rcj"))
+    journal = path.read_bytes()
+    for end in record_ends(journal)[:-1]:
+        path.write_bytes(journal[:end])
+        assert run(COMMAND, "report", "out").returncode == 3, end
+
+
+def test_cut_journal_is_named_as_the_cause():
+    Path("cut.rcj").write_bytes((RECORDINGS / "plain.rcj").read_bytes()[:-20])
+    assert "cut short" in run(COMMAND, "report", "--format", "sarif", "cut.rcj").stdout
+    assert (
+        "cut.rcj may be incomplete: the journal is cut" in run(COMMAND, "kernels", "cut.rcj").stderr
+    )
+
+
+def test_empty_folder_is_named_in_the_document():
+    result = run(COMMAND, "report", "--format", "json", RECORDINGS / "plain.rcj", "out")
+    verdict = parse(result.stdout)
+    assert (result.returncode, verdict["verdict"]) == (2, "inconclusive")
+    assert verdict["coverage"]["lost"] == ["there is no journal (.rcj) or verdict in out"]
+
+
+def test_quiet_gate_says_which_condition_holds():
+    result = shell([COMMAND, "-q", "--fail-on", "inconclusive,unsafe"], HAZARD)
+    assert (result.returncode, result.stderr) == (
+        1,
+        "replaycheck: failing, as --fail-on unsafe holds\n",
+    )
+
+
+def test_journal_that_is_cut_while_it_is_read_gives_a_message():
+    # The trace is printed as the journal is read, so a full pipe stops the command half way.
+    check("flood")
+    command = [COMMAND, "report", "--format", "trace", "v.rcj"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment(), **pipes) as process:
+        process.stdout.read(1)
+        os.truncate("v.rcj", 0)
+        _, said = process.communicate(timeout=60)
+    assert process.returncode == 2
+    assert b"cut short while it was read" in said
+
+
+@pytest.mark.skipif(BUILD.name == "address", reason="that sanitizer needs more memory to start")
+def test_lack_of_memory_is_said_wherever_it_comes():
+    check("flood")
+    ends = set()
+    for kilobytes in range(1000, 8000, 100):
+        result = run("sh", "-c", f"ulimit -d {kilobytes}; exec {COMMAND} report v.rcj")
+        ends.add((result.returncode, result.stderr))
+    assert ends == {(2, "replaycheck: out of memory\n"), (0, "")}
+
+
 def test_idle_helper_does_not_spoil_its_run():
     script = f"{FAKE_PROGRAM} no_kernel; {HARMLESS}"
     assert shell([COMMAND, "--fail-on", "inconclusive", "-o", "out"], script).returncode == 0
@@ -264,9 +339,10 @@ def test_several_results_are_one_document_with_the_gravest_answer():
         assert json.loads(run(COMMAND, "report", "--format", form, *journals).stdout)
 
 
-def test_report_that_cannot_be_written_fails():
+@pytest.mark.parametrize("subcommand", ["report", "kernels"])
+def test_report_that_cannot_be_written_fails(subcommand):
     with Path("/dev/full").open("w") as full:
-        command = [COMMAND, "report", RECORDINGS / "plain.rcj"]
+        command = [COMMAND, subcommand, RECORDINGS / "plain.rcj"]
         assert subprocess.call(command, stdout=full, env=environment()) == 2
 
 

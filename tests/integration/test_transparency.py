@@ -170,7 +170,10 @@ def test_command_finishes_that_analysis(wait_ms):
     command = [COMMAND, "-o", "v.json", "--exit-wait-ms", wait_ms, "--fail-on", "unsafe"]
     result = run(*command, FAKE_PROGRAM, "consumer_first")
     assert (result.returncode, load()["verdict"]) == (1, "unsafe")
-    assert result.stderr.count("replaycheck: ") == 1
+    assert [line for line in result.stderr.splitlines() if "replaycheck: " in line] == [
+        "replaycheck: unsafe: this program would hang under ncu",
+        "replaycheck: failing, as --fail-on unsafe holds",
+    ]
 
 
 def test_timeout_bounds_the_analysis_too():

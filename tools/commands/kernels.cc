@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "absl/strings/str_cat.h"
 #include "common/analysis/analyser.h"
 #include "common/report/kernel_table.h"
 #include "common/text/console.h"
@@ -16,6 +17,11 @@ struct Listing {
   std::string format = "text";
 };
 
+std::string Render(const report::KernelTable& table, const std::string& format) {
+  if (format == "text") return table.Text(text::LineWidth(platform::Output::kStandard));
+  return format == "json" ? table.Json() : table.Csv();
+}
+
 int List(const Listing& listing) {
   const auto [journals, complete] = FindJournals(listing.paths);
   int status = complete ? kExitSafe : kExitUsage;
@@ -23,18 +29,16 @@ int List(const Listing& listing) {
   for (const std::string& journal : journals) {
     absl::StatusOr<Verdict> verdict = JudgeJournal(journal);
     if (verdict.ok()) {
+      for (const std::string& reason : verdict->coverage.lost)
+        text::Complain(absl::StrCat("the list for ", journal, " may be incomplete: ", reason));
       processes.push_back(std::move(*verdict));
     } else {
       status = Refuse(verdict.status());
     }
   }
-  constexpr platform::Output kOutput = platform::Output::kStandard;
-  const report::KernelTable table(processes);
-  if (listing.format == "text") {
-    platform::Write(kOutput, table.Text(text::LineWidth(kOutput)));
-  } else {
-    platform::Write(kOutput, listing.format == "json" ? table.Json() : table.Csv());
-  }
+  if (!platform::Write(platform::Output::kStandard,
+                       Render(report::KernelTable(processes), listing.format)))
+    return Refuse("cannot write the list to standard output");
   return status;
 }
 

@@ -99,15 +99,16 @@ int ApplyPolicy(const Launched& launched, Policy& policy) {
   platform::Write(platform::Output::kError, policy.suppressions.Text());
   if (launched.status != 0 || policy.fail_on.empty()) return launched.status;
 
-  if (policy.StatusOf(verdicts) == kExitUnsafe) return kExitUnsafe;
+  if (policy.Judge(verdicts) == kExitUnsafe) return kExitUnsafe;
   if (!complete) return Refuse("--fail-on cannot pass, as a result is missing");
   if (!missing.empty() && StartedWholeJob(launched)) {
     return Refuse("--fail-on cannot pass, as there is no result from " + text::Ranks(missing) +
                   "; start replaycheck inside the launcher");
   }
   // A program that never starts CUDA is inconclusive.
-  const bool fails = verdicts.empty() && std::ranges::count(policy.fail_on, "inconclusive") != 0;
-  return fails ? kExitUnsafe : 0;
+  if (!verdicts.empty() || std::ranges::count(policy.fail_on, "inconclusive") == 0) return 0;
+  SayThatGateFails("inconclusive");
+  return kExitUnsafe;
 }
 
 int Run(const std::vector<std::string>& program, std::optional<Time> timeout, Policy& policy) {

@@ -28,7 +28,7 @@ bool Answered(const std::string& path, Steady::time_point deadline) {
 
 int Ask(const std::vector<std::string>& paths, journal::Request request) {
   const SavedResults saved = FindResults(paths);
-  bool failed = !saved.complete;
+  bool failed = !saved.problems.empty();
   const auto fail = [&](const std::string& message) {
     text::Complain(message);
     failed = true;

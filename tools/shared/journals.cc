@@ -136,8 +136,8 @@ class Finder {
       }
     }
     if (journals.empty() && claims.empty()) {
-      text::Complain("there is no journal (.rcj) or verdict in " + folder);
-      found_.complete = false;
+      found_.problems.push_back("there is no journal (.rcj) or verdict in " + folder);
+      text::Complain(found_.problems.back());
     }
     std::set<RunKey> runs;
     for (const std::string& path : journals) runs.insert(RunOfJournal(path).value_or(RunKey()));
@@ -176,12 +176,13 @@ SavedResults FindResults(const std::vector<std::string>& paths) {
 
 Journals FindJournals(const std::vector<std::string>& paths) {
   SavedResults found = FindResults(paths);
+  bool complete = found.problems.empty();
   for (const std::string& path : found.verdicts) {
     if (IsRankWithoutCuda(path)) continue;
     text::Complain("this needs the journal of " + path + ", which is missing or unreadable");
-    found.complete = false;
+    complete = false;
   }
-  return {.paths = std::move(found.journals), .complete = found.complete};
+  return {.paths = std::move(found.journals), .complete = complete};
 }
 
 }  // namespace replaycheck::tools

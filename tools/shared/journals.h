@@ -12,8 +12,8 @@ inline constexpr const char* kPathHelp = "A journal, the verdict beside one, or 
 struct SavedResults {
   std::vector<std::string> journals;
   std::vector<std::string> verdicts;
-  // False if a folder had none, which has been said.
-  bool complete = true;
+  // For each folder that has none. They have been said.
+  std::vector<std::string> problems;
 };
 
 // Where a verdict and the journal of its name are from different runs, it takes the later and says

@@ -9,12 +9,20 @@
 
 namespace replaycheck::tools {
 
-int Policy::StatusOf(const std::vector<Verdict>& verdicts) const {
+void SayThatGateFails(const std::string& condition) {
+  text::Complain("failing, as --fail-on " + condition + " holds");
+}
+
+int Policy::Judge(const std::vector<Verdict>& verdicts) const {
   const auto met = [&](const std::string& condition) {
     return std::ranges::any_of(verdicts,
                                [&](const Verdict& verdict) { return Meets(verdict, condition); });
   };
-  if (fail_on.empty() ? met("unsafe") : std::ranges::any_of(fail_on, met)) return kExitUnsafe;
+  if (fail_on.empty() && met("unsafe")) return kExitUnsafe;
+  if (const auto condition = std::ranges::find_if(fail_on, met); condition != fail_on.end()) {
+    SayThatGateFails(*condition);
+    return kExitUnsafe;
+  }
   return met("inconclusive") ? kExitInconclusive : kExitSafe;
 }
 

@@ -11,12 +11,16 @@
 namespace replaycheck::tools {
 
 struct Policy {
-  // The exit status for these verdicts, to which the suppressions have been applied.
-  int StatusOf(const std::vector<Verdict>& verdicts) const;
+  // The exit status for these verdicts, to which the suppressions have been applied. It says which
+  // condition of --fail-on holds, if any does.
+  int Judge(const std::vector<Verdict>& verdicts) const;
 
   std::vector<std::string> fail_on;
   verdict::Suppressions suppressions;
 };
+
+// Also with --quiet, as a job that fails must say why.
+void SayThatGateFails(const std::string& condition);
 
 std::shared_ptr<Policy> AddPolicyOptions(CLI::App& command);
 

@@ -32,7 +32,9 @@ std::vector<absl::StatusOr<Verdict>> ReadAll(const std::vector<std::string>& fil
       files.size(), std::clamp(std::thread::hardware_concurrency(), 1U, kMaxWorkers)));
   for (std::future<void>& worker : workers) {
     // The first is this thread, whose heap is the quickest to grow.
-    const std::launch how = &worker == workers.data() ? std::launch::deferred : std::launch::async;
+    // So is any other, if no thread can be started.
+    const std::launch how = &worker == workers.data() ? std::launch::deferred
+                                                      : std::launch::async | std::launch::deferred;
     worker = std::async(how, [&] {
       for (size_t i = next++; i < files.size(); i = next++)
         verdicts[i] = i < journals ? JudgeJournal(files[i]) : verdict::Load(files[i]);
@@ -102,7 +104,7 @@ Results ReadResults(const std::vector<std::string>& paths) {
   std::vector<Verdict> all;
   // For each rank in `all`, in their order.
   std::vector<std::string> sources;
-  std::vector<std::string> problems;
+  std::vector<std::string> problems = saved.problems;
   for (size_t i = 0; i < files.size(); ++i) {
     if (read[i].ok()) {
       if (IsRank(*read[i])) sources.push_back(SourceOf(files[i], paths));
@@ -128,7 +130,7 @@ Results ReadResults(const std::vector<std::string>& paths) {
   results.verdicts.insert(results.verdicts.begin(), jobs.verdicts.begin(), jobs.verdicts.end());
   ListJournals(results.verdicts, results);
   results.journals.insert(results.journals.end(), jobs.journals.begin(), jobs.journals.end());
-  results.complete = saved.complete && problems.empty();
+  results.complete = problems.empty();
   if (!problems.empty() && !results.verdicts.empty())
     NoteUnreadable(problems, results.verdicts.front());
   return results;

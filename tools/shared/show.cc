@@ -75,7 +75,7 @@ int Show(Results& results, const std::string& format, Policy& policy, bool verbo
   }
   if (printer.failed()) return Refuse("cannot write the report to standard output");
   platform::Write(platform::Output::kError, policy.suppressions.Text());
-  return policy.StatusOf(results.verdicts);
+  return policy.Judge(results.verdicts);
 }
 
 void Rewrite(const std::string& path, const Verdict& verdict) {
