@@ -71,6 +71,8 @@ class Subject:
             "BARE_TRACER_RECORDS": TOOLS[tool].records,
             "BARE_TRACER_STOPS": TOOLS[tool].stops,
             "PYTHONHASHSEED": "0",
+            # Otherwise each subject starts a worker for each core, and they disturb the turns.
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
         if TOOLS[tool].all_calls:
             env["BARE_TRACER_ALL_CALLS"] = "1"
