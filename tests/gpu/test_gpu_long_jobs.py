@@ -48,8 +48,12 @@ def test_launches_beside_a_spinning_kernel_keep_timing_on_or_bring_it_back(case,
     assert (found["verdict"], found["coverage"]["timing_paused"]) == ("unsafe", paused)
 
 
-def test_conditional_graph_is_not_judged():
-    assert not_judged(check("long_run", "conditional_graph")) == ["hidden-graph"]
+def test_body_of_a_conditional_node_is_judged():
+    # Its waiter's word is set before the launch.
+    found = check("long_run", "conditional_graph")
+    assert (found["verdict"], not_judged(found)) == ("safe", [])
+    in_graph = {kernel["name"].split("(")[0] for kernel in found["kernels"] if "in_graph" in kernel}
+    assert in_graph == {"set_flag", "wait_flag"}
 
 
 def test_stream_destroyed_by_its_own_callback():
