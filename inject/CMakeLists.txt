@@ -65,8 +65,8 @@ replaycheck_folder(inject/cupti
 
 replaycheck_folder(inject/hooks
   SOURCES cupti_clients.cc interpose.cc module_loads.cc source.cc thunks.cc
-  USES inject/calls inject/recorder inject/support common/code common/journal common/ncu
-       common/platform)
+  USES inject/calls inject/probe inject/recorder inject/support common/code common/journal
+       common/ncu common/platform)
 if(NOT WIN32)
   target_sources(replaycheck_inject_hooks PRIVATE hooks/lookup_posix.cc)
   set_source_files_properties(hooks/lookup_posix.cc PROPERTIES UNITY_GROUP sources)

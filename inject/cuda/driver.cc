@@ -39,6 +39,7 @@ absl::StatusOr<Driver> Driver::Load() {
   need("cuMemHostGetDevicePointer_v2", driver.mem_host_get_device_pointer);
   need("cuMemcpyDtoHAsync_v2", driver.memcpy_to_host_async);
   need("cuStreamCreate", driver.stream_create);
+  need("cuStreamGetId", driver.stream_get_id);
   need("cuStreamQuery", driver.stream_query);
   need("cuStreamWriteValue32_v2", driver.stream_write_value);
   need("cuStreamWaitValue32_v2", driver.stream_wait_value);

@@ -42,6 +42,7 @@ struct Driver {
   CUresult (*mem_host_get_device_pointer)(CUdeviceptr*, void*, unsigned) = nullptr;
   CUresult (*memcpy_to_host_async)(void*, CUdeviceptr, size_t, CUstream) = nullptr;
   CUresult (*stream_create)(CUstream*, unsigned) = nullptr;
+  CUresult (*stream_get_id)(CUstream, unsigned long long*) = nullptr;
   CUresult (*stream_query)(CUstream) = nullptr;
   CUresult (*stream_write_value)(CUstream, CUdeviceptr, cuuint32_t, unsigned) = nullptr;
   CUresult (*stream_wait_value)(CUstream, CUdeviceptr, cuuint32_t, unsigned) = nullptr;

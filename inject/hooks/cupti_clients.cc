@@ -1,7 +1,10 @@
 #include "inject/hooks/cupti_clients.h"
 
+#include <cupti.h>
+
 #include <atomic>
 
+#include "inject/probe/gpu_reader.h"
 #include "inject/recorder/guarded.h"
 #include "inject/support/injection_setup.h"
 
@@ -10,6 +13,7 @@ namespace {
 
 constinit std::atomic<const char*> first_claim{nullptr};
 constinit std::atomic<journal::Writer*> claims_journal{nullptr};
+constinit std::atomic<Recorder*> hidden_recorder{nullptr};
 constinit std::atomic<bool> shares{false};
 constinit std::atomic<bool> any_refused{false};
 
@@ -20,15 +24,14 @@ bool TakesRecords(std::string_view name) {
          name == "cuptiActivityRegisterTimestampCallback" || name == "cuptiFinalize";
 }
 
-}  // namespace
-
+// Whether ncu, as the only client, makes it fail.
 bool ClashesWithNcu(std::string_view name) {
   // A client calls cuptiActivityGet... for each record, long after it has been noticed.
   return name.starts_with("cupti") && !name.starts_with("cuptiGet") &&
          !name.starts_with("cuptiActivityGet");
 }
 
-int Around(const hooks::Hook& hook, const Arguments& arguments) {
+int AroundClaim(const hooks::Hook& hook, const Arguments& arguments) {
   const int result = hook.Forward(arguments);
   const char* none = nullptr;
   const bool first = first_claim.compare_exchange_strong(none, hook.name);
@@ -45,6 +48,30 @@ int Around(const hooks::Hook& hook, const Arguments& arguments) {
   return result;
 }
 
+// Every version of a copy's record starts with the same members.
+bool IsCopyOfProbe(const CUpti_Activity& record) {
+  Recorder* recorder = hidden_recorder;
+  if (recorder == nullptr || record.kind != CUPTI_ACTIVITY_KIND_MEMCPY) return false;
+  const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy5&>(record);
+  return copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH &&
+         copy.bytes <= GpuReader::kLargestRead && recorder->ProbeOwnsStream(copy.streamId);
+}
+
+// The third argument points to the last record on entry, and to the next one on return.
+int AroundNextRecord(const hooks::Hook& hook, const Arguments& arguments) {
+  const auto* record = reinterpret_cast<CUpti_Activity* const*>(arguments[2]);
+  int result = hook.Forward(arguments);
+  while (result == CUPTI_SUCCESS && IsCopyOfProbe(**record)) result = hook.Forward(arguments);
+  return result;
+}
+
+}  // namespace
+
+decltype(hooks::Hook::around) AroundOf(std::string_view name) {
+  if (name == "cuptiActivityGetNextRecord") return AroundNextRecord;
+  return ClashesWithNcu(name) ? AroundClaim : nullptr;
+}
+
 void ReportTo(journal::Writer& journal, bool sharing) {
   shares = sharing;
   claims_journal = &journal;
@@ -52,6 +79,11 @@ void ReportTo(journal::Writer& journal, bool sharing) {
     journal.Append(CuptiUsed{.call = call, .refused = any_refused});
 }
 
-void Disarm() { claims_journal = nullptr; }
+void HideCopiesOf(Recorder& recorder) { hidden_recorder = &recorder; }
+
+void Disarm() {
+  claims_journal = nullptr;
+  hidden_recorder = nullptr;
+}
 
 }  // namespace replaycheck::inject::cupti_clients

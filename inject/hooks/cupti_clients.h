@@ -1,5 +1,6 @@
 // Notices a CUPTI client of the program's own, by hooks on CUPTI's functions. CUPTI takes one
-// client, so such a program clashes with ncu, and with this library's CUPTI source.
+// client, so such a program clashes with ncu, and with this library's CUPTI source. Beside the
+// hooks on the driver it works, and the probe's own copies are kept out of its records.
 #pragma once
 
 #include <string_view>
@@ -9,14 +10,14 @@
 
 namespace replaycheck::inject::cupti_clients {
 
-// Whether this is a function of CUPTI that ncu, as its only client, makes fail.
-bool ClashesWithNcu(std::string_view name);
-// The hook for those functions.
-int Around(const hooks::Hook& hook, const Arguments& arguments);
+// The hook for a function of CUPTI; null for any that needs none.
+decltype(hooks::Hook::around) AroundOf(std::string_view name);
 
 // Journals the first such call, also if it has been made already. With `sharing`, the library is a
 // client too, whose records the program can take.
 void ReportTo(journal::Writer& journal, bool sharing);
+// From now on, the program's client does not get the records of this recorder's probe.
+void HideCopiesOf(Recorder& recorder);
 // For a forked child.
 void Disarm();
 

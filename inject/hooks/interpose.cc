@@ -54,7 +54,7 @@ int AroundGetProcAddress(const Hook& hook, const Arguments& arguments) {
 
 decltype(Hook::around) AroundOf(std::string_view name) {
   if (!name.starts_with("cu")) return nullptr;
-  if (cupti_clients::ClashesWithNcu(name)) return cupti_clients::Around;
+  if (const auto around = cupti_clients::AroundOf(name)) return around;
   if (!GetInjectionSetup().hooks) return nullptr;
   if (name == "cuGetProcAddress" || name == "cuGetProcAddress_v2") return AroundGetProcAddress;
   return HookSource::AroundOf(name);
@@ -64,7 +64,8 @@ decltype(Hook::around) AroundOf(std::string_view name) {
 // not be global.
 void* ResolveImport(const char* name) {
   if (void* global = platform::Library::Process().Symbol(name)) return global;
-  const std::string_view owner = cupti_clients::ClashesWithNcu(name) ? "libcupti.so" : "libcuda.so";
+  const std::string_view owner =
+      cupti_clients::AroundOf(name) != nullptr ? "libcupti.so" : "libcuda.so";
   std::vector<std::string> owners = platform::LoadedLibraries();
   std::erase_if(owners, [&](const std::string& path) {
     return !std::filesystem::path(path).filename().string().starts_with(owner);

@@ -87,16 +87,25 @@ void GpuReader::Prepare(const Context& context) {
     if (std::ranges::count(prepared_, &context) != 0) return;
     prepared_.push_back(&context);
   }
-  Run(
-      [this, &context] {
-        CopyChannel channel;
-        if (MakeCurrent(context) &&
-            driver_.stream_create(&channel.stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS &&
-            driver_.mem_host_alloc(&channel.buffer, kLargestRead, 0) == CUDA_SUCCESS) {
-          channels_[&context] = channel;
-        }
-      },
-      kPrepareTimeout);
+  Run([this, &context] { OpenChannel(context); }, kPrepareTimeout);
+}
+
+void GpuReader::OpenChannel(const Context& context) {
+  CopyChannel channel;
+  if (!MakeCurrent(context) ||
+      driver_.stream_create(&channel.stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS ||
+      driver_.mem_host_alloc(&channel.buffer, kLargestRead, 0) != CUDA_SUCCESS)
+    return;
+  channels_[&context] = channel;
+  if (unsigned long long id = 0; driver_.stream_get_id(channel.stream, &id) == CUDA_SUCCESS) {
+    const MutexLock lock(mutex_);
+    stream_ids_.push_back(id);
+  }
+}
+
+bool GpuReader::OwnsStream(uint64_t id) {
+  const MutexLock lock(mutex_);
+  return std::ranges::count(stream_ids_, id) != 0;
 }
 
 std::vector<StreamState> GpuReader::Query(const std::vector<Stream*>& streams) {

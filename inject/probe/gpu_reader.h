@@ -37,6 +37,9 @@ class GpuReader {
   std::optional<std::string> Read(const Context& context, Address address, size_t size)
       ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Whether it makes its copies in the stream that has this id in the driver, and so in CUPTI.
+  bool OwnsStream(uint64_t id) ABSL_LOCKS_EXCLUDED(mutex_);
+
   // Waits for the call in progress. The caller has first marked what it is about to invalidate.
   void AwaitCurrentCall() ABSL_LOCKS_EXCLUDED(mutex_);
   // No driver call is started afterwards.
@@ -53,6 +56,7 @@ class GpuReader {
   bool Run(std::function<void()> job, Clock::duration timeout) ABSL_LOCKS_EXCLUDED(mutex_);
   void Serve() ABSL_LOCKS_EXCLUDED(mutex_);
   bool MakeCurrent(const Context& context) const;
+  void OpenChannel(const Context& context) ABSL_LOCKS_EXCLUDED(mutex_);
   bool IsMapped(Address address, size_t size) const;
   std::optional<std::string> ReadDevice(const Context& context, Address address, size_t size);
 
@@ -69,6 +73,7 @@ class GpuReader {
   std::atomic<bool> running_{false};
   std::atomic<bool> stopped_{false};
   std::vector<const Context*> prepared_ ABSL_GUARDED_BY(mutex_);
+  std::vector<uint64_t> stream_ids_ ABSL_GUARDED_BY(mutex_);
   // The helper thread's alone.
   std::map<const Context*, CopyChannel> channels_;
 };

@@ -119,6 +119,8 @@ class Probe {
   bool AnyStalled() const { return parts_.watcher.AnyStalled(); }
   // A hold or a watch is under way.
   bool Observing() const;
+  // See GpuReader::OwnsStream.
+  bool OwnsStream(uint64_t id) { return parts_.gpu.OwnsStream(id); }
   // Journals the last observations. Its own thread makes no driver call afterwards.
   void Stop();
 

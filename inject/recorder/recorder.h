@@ -44,6 +44,7 @@ class Recorder {
   Kernels& kernels() { return kernels_; }
   void DriverStarted() { probe_.DriverStarted(); }
   void ContextDestroying(CUcontext context);
+  bool ProbeOwnsStream(uint64_t id) { return probe_.OwnsStream(id); }
 
   // For the session
 

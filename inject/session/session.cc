@@ -150,6 +150,7 @@ absl::Status Session::StartSource() {
   hooks::RedirectImports();
   if (GetInjectionSetup().hooks) {
     journal_->Append(Versions{.driver = static_cast<uint32_t>(version)});
+    cupti_clients::HideCopiesOf(*recorder_);
     StartHooks();
     return absl::OkStatus();
   }

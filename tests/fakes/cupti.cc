@@ -26,7 +26,7 @@
 
 namespace {
 
-constexpr size_t kRecordSize = 256;
+using fake::kRecordSize;
 static_assert(sizeof(CUpti_ActivityKernel9) <= kRecordSize);
 
 CUpti_CallbackFunc subscriber = nullptr;
@@ -59,6 +59,12 @@ void Fill(const fake::Ran& work, uint8_t* at) {
   record.start = work.start - epoch;
   record.end = work.end - epoch;
   record.graphNodeId = work.node;
+  record.streamId = work.stream;
+  if constexpr (requires { record.copyKind; }) {
+    record.copyKind =
+        work.to_host ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH : CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+    record.bytes = work.bytes;
+  }
   std::memcpy(at, &record, sizeof record);
 }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <tuple>
 
 #include "tests/fakes/ncu.h"
 
@@ -66,14 +67,18 @@ CUresult Launch(CUfunction function, CUstream handle, unsigned blocks, void** po
   static const std::chrono::milliseconds kAway(fake::Setting("FAKE_AWAY_AT_LAUNCH_MS", 0));
   fake::away_until = std::chrono::steady_clock::now() + kAway;
   if (!ProfileAlone(function, blocks, arguments))
-    stream.queue.Push(
-        Timed(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [=] { function->kernel->run(arguments); }));
+    stream.queue.Push(Timed({.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL},
+                            [=] { function->kernel->run(arguments); }));
   if (fake::Setting("CUDA_LAUNCH_BLOCKING", 0) != 0) stream.queue.Drain();
   return CUDA_SUCCESS;
 }
 
-void Copy(uint64_t to, uint64_t from, size_t size, CUstream stream) {
-  StreamOf(stream).queue.Push(Timed(CUPTI_ACTIVITY_KIND_MEMCPY, [=] {
+void Copy(uint64_t to, uint64_t from, size_t size, CUstream stream, bool to_host) {
+  const fake::Ran record{.kind = CUPTI_ACTIVITY_KIND_MEMCPY,
+                         .stream = StreamOf(stream).id,
+                         .bytes = size,
+                         .to_host = to_host};
+  StreamOf(stream).queue.Push(Timed(record, [=] {
     for (size_t i = 0; i < size / sizeof(int); ++i) fake::Word(to, i) = fake::Word(from, i).load();
   }));
 }
@@ -118,12 +123,11 @@ CUstream_st& fake::StreamOf(CUstream handle) {
   return *handle;
 }
 
-std::function<void()> fake::Timed(CUpti_ActivityKind kind, std::function<void()> work,
-                                  uint64_t node) {
-  return [kind, node, call = this_call, work = std::move(work)] {
-    const auto [start, end] = RunOnGpu(work);
-    if (const Tool* attached = tool)
-      attached->ran({.kind = kind, .call = call, .start = start, .end = end, .node = node});
+std::function<void()> fake::Timed(Ran record, std::function<void()> work) {
+  record.call = this_call;
+  return [record, work = std::move(work)]() mutable {
+    std::tie(record.start, record.end) = RunOnGpu(work);
+    if (const Tool* attached = tool) attached->ran(record);
   };
 }
 
@@ -286,7 +290,7 @@ FAKE_API CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t c
                                    CUstream stream) {
   TRACED(cuMemsetD32Async, address, value, count, stream);
   return Traced(id, &params, [&] {
-    StreamOf(stream).queue.Push(Timed(CUPTI_ACTIVITY_KIND_MEMSET, [=] {
+    StreamOf(stream).queue.Push(Timed({.kind = CUPTI_ACTIVITY_KIND_MEMSET}, [=] {
       for (size_t i = 0; i < count; ++i) fake::Word(address, i) = static_cast<int>(value);
     }));
   });
@@ -313,19 +317,26 @@ FAKE_API CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuu
 
 FAKE_API CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
   TRACED(cuMemcpyAsync, to, from, size, stream);
-  return Traced(id, &params, [&] { Copy(to, from, size, stream); });
+  return Traced(id, &params, [&] { Copy(to, from, size, stream, /*to_host=*/false); });
 }
 
 FAKE_API CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
   TRACED(cuMemcpyDtoHAsync_v2, to, from, size, stream);
   // The real driver can keep a call back for as long as other work runs.
   if (std::getenv("FAKE_COPY_WAITS") != nullptr) DrainAll();
-  return Traced(id, &params, [&] { Copy(reinterpret_cast<uint64_t>(to), from, size, stream); });
+  return Traced(id, &params, [&] {
+    Copy(reinterpret_cast<uint64_t>(to), from, size, stream, /*to_host=*/true);
+  });
 }
 
 FAKE_API CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   TRACED(cuStreamCreate, stream, flags);
   return Traced(id, &params, [&] { *stream = NewStream(); });
+}
+
+FAKE_API CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  *id = StreamOf(stream).id;
+  return CUDA_SUCCESS;
 }
 
 FAKE_API CUresult cuStreamDestroy(CUstream stream) {

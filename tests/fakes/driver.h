@@ -9,6 +9,8 @@ struct CUfunc_st {
   const fake::Kernel* kernel;
 };
 struct CUstream_st {
+  static inline std::atomic<uint32_t> count{0};
+  const uint32_t id = ++count;
   fake::Queue queue;
   std::atomic<CUgraph> capture{nullptr};
   std::atomic<bool> destroyed{false};
@@ -18,7 +20,8 @@ namespace fake {
 
 uint64_t Now();
 CUstream_st& StreamOf(CUstream handle);
-std::function<void()> Timed(CUpti_ActivityKind kind, std::function<void()> work, uint64_t node = 0);
+// It completes the record with the call and the times.
+std::function<void()> Timed(Ran record, std::function<void()> work);
 Arguments ArgumentsOf(CUfunction function, void** pointers);
 // Under the fake ncu, runs a selected kernel after all earlier work. False for any other.
 bool ProfileAlone(CUfunction function, unsigned blocks, const Arguments& arguments);

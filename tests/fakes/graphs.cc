@@ -75,8 +75,8 @@ std::function<void()> WorkOf(const CUgraphNode_st& node) {
       fake::ProfileAlone(node.function, node.blocks, node.arguments))
     return [] {};
   return fake::Timed(
-      CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, [node] { node.function->kernel->run(node.arguments); },
-      node.id + (uint64_t{1} << 32U));
+      {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .node = node.id + (uint64_t{1} << 32U)},
+      [node] { node.function->kernel->run(node.arguments); });
 }
 
 struct Task {

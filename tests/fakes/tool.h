@@ -16,7 +16,14 @@ struct Ran {
   uint64_t start = 0;
   uint64_t end = 0;
   uint64_t node = 0;
+  // For a copy.
+  uint32_t stream = 0;
+  uint64_t bytes = 0;
+  bool to_host = false;
 };
+
+// Of each record in CUPTI's buffers.
+inline constexpr size_t kRecordSize = 256;
 
 struct Tool {
   void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info);

@@ -100,6 +100,13 @@ def test_own_cupti_client_is_reported_and_works_beside_the_hooks(scenario, varia
     assert list(findings(check(scenario, *DRIVER))) == ["cupti-conflict"]
 
 
+def test_own_cupti_client_gets_its_copies_and_none_of_the_probes():
+    assert set(findings(check("own_records", *DRIVER))) == {
+        "cupti-conflict",
+        "waits-for-later-work",
+    }
+
+
 @pytest.mark.parametrize(
     ("scenario", "rule"),
     [("consumer_first", "waits-for-later-work"), ("set_after", "waits-for-launcher")],
