@@ -201,36 +201,42 @@ void WorkRecorder::BeginGraph(const Call& call, CUgraphExec handle, CUstream str
   if (ncu_.capturer) ncu_.capturer->BeforeGraph(work.id, handle, graph->contents, stream);
 }
 
-[[gnu::cold]] void WorkRecorder::WatchGate(const Call& call, Stream& stream, WorkIssued& work,
-                                           uint64_t gate,
-                                           std::span<const WaitCondition> conditions) {
-  const auto issue = [&] { return Issue(call, &stream, work); };
-  in_flight.gate =
-      probe_.WatchGate(work.action, stream, gate, {conditions.begin(), conditions.end()}, issue)
-          .release();
-}
-
-[[gnu::hot]] void WorkRecorder::Begin(const Call& call, CUstream stream_handle,
-                                      const Action& action, uint64_t gate,
-                                      std::span<const WaitCondition> conditions) {
-  WorkIssued work;
+[[gnu::always_inline]] inline Stream* WorkRecorder::Prepare(const Call& call,
+                                                            CUstream stream_handle,
+                                                            WorkIssued& work) {
   Enter(work);
-  work.action = action;
+  const WorkKind kind = work.action.kind;
   Stream& stream = streams_.Find(call.context, stream_handle, call.per_thread);
   const bool captured = streams_.Capturing(stream);
-  if (!captured && !Admit(stream, 0, CanBlockStream(action.kind))) return;
-  if (action.kind != WorkKind::kOther) work.site = sites_.CaptureFor(SiteUse::kWork);
+  if (!captured && !Admit(stream, 0, CanBlockStream(kind))) return nullptr;
+  if (kind != WorkKind::kOther) work.site = sites_.CaptureFor(SiteUse::kWork);
   // This may be the work that releases what has stalled, so it gets a site whatever the quota.
   if (work.site == SiteId{} && probe_.AnyStalled()) work.site = sites_.Capture();
-  if (captured) {
+  if (captured) [[unlikely]] {
     in_flight = {.stream = &stream, .captured_at = work.site};
-    return;
+    return nullptr;
   }
-  if (ncu_.inserter) BeforeInsertedRange(action, "", stream);
+  if (ncu_.inserter) BeforeInsertedRange(work.action, "", stream);
+  return &stream;
+}
+
+[[gnu::hot]] void WorkRecorder::BeginTransfer(const Call& call, CUstream stream_handle,
+                                              WorkIssued& work) {
+  if (Stream* stream = Prepare(call, stream_handle, work)) Issue(call, stream, work);
+}
+
+void WorkRecorder::Begin(const Call& call, CUstream stream_handle, const Action& action,
+                         uint64_t gate, std::span<const WaitCondition> conditions) {
+  WorkIssued work{.action = action};
+  Stream* stream = Prepare(call, stream_handle, work);
+  if (stream == nullptr) return;
+  const auto issue = [&] { return Issue(call, stream, work); };
   if (CanBlockStream(action.kind)) {
-    WatchGate(call, stream, work, gate, conditions);
+    in_flight.gate =
+        probe_.WatchGate(action, *stream, gate, {conditions.begin(), conditions.end()}, issue)
+            .release();
   } else {
-    Issue(call, &stream, work);
+    issue();
   }
 }
 

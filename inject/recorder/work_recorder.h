@@ -50,7 +50,11 @@ class WorkRecorder {
   // On entry to a call that issues work. End follows at its exit.
   void BeginKernel(const Call& call, const KernelLaunch& launch);
   void BeginGraph(const Call& call, CUgraphExec handle, CUstream stream_handle);
-  // For work that can block its stream, `gate` is what it waits on: an address or a function.
+  // For a copy or a memset. `work` comes with its action alone, which is too large to copy each
+  // time.
+  void BeginTransfer(const Call& call, CUstream stream_handle, WorkIssued& work);
+  // For any other. For work that can block its stream, `gate` is what it waits on: an address or a
+  // function.
   void Begin(const Call& call, CUstream stream_handle, const Action& action, uint64_t gate = 0,
              std::span<const WaitCondition> conditions = {});
   WorkId BeginMarker(const Call& call, WorkKind kind);
@@ -63,9 +67,8 @@ class WorkRecorder {
   void Enter(WorkIssued& work);
   // Whether work with this many kernels is to be recorded.
   bool Admit(Stream& stream, uint64_t launches, bool waits);
-  // Issues work that can block its stream.
-  void WatchGate(const Call& call, Stream& stream, WorkIssued& work, uint64_t gate,
-                 std::span<const WaitCondition> conditions);
+  // For any work but a launch, up to its issue. Null if it is not to be journalled.
+  Stream* Prepare(const Call& call, CUstream stream_handle, WorkIssued& work);
   void BeforeInsertedRange(const Action& action, std::string_view symbol, Stream& stream);
   // These three issue the launch of a kernel or a graph. The first is for a decision that wants no
   // hold, and the others for one that does.

@@ -80,15 +80,16 @@ inline bool IsKnownAttribute(int id) {
 // Transfers
 
 // A braced initialiser would also clear the room for all its accesses.
-inline Action ActionOf(WorkKind kind) {
-  Action action;
-  action.kind = kind;
-  return action;
+inline WorkIssued WorkOf(WorkKind kind) {
+  WorkIssued work;
+  work.action.kind = kind;
+  return work;
 }
 
 template <class P>
-Action CopyIn(const P& p) {
-  Action action = ActionOf(WorkKind::kCopy);
+WorkIssued CopyIn(const P& p) {
+  WorkIssued work = WorkOf(WorkKind::kCopy);
+  Action& action = work.action;
   if constexpr (requires { p.pCopy; }) {
     if (p.pCopy != nullptr) action = PitchedCopy(*p.pCopy);
   } else if constexpr (requires { p.dsts; }) {
@@ -118,20 +119,21 @@ Action CopyIn(const P& p) {
     if constexpr (requires { p.srcHost; })
       AddAccess(action, AddressOf(p.srcHost), p.ByteCount, kReads);
   }
-  return action;
+  return work;
 }
 
 template <class P>
 [[gnu::hot]] void Copy(Recorder& recorder, const Call& call) {
-  recorder.work().Begin(call, StreamIn(call.As<P>()), CopyIn(call.As<P>()));
+  WorkIssued work = CopyIn(call.As<P>());
+  recorder.work().BeginTransfer(call, StreamIn(call.As<P>()), work);
 }
 
 // A copy with no stream waits for its stream, unless it stays on the device.
 template <class P>
 void BlockingCopy(Recorder& recorder, const Call& call) {
-  const Action action = CopyIn(call.As<P>());
-  recorder.work().Begin(call, nullptr, action);
-  if (!recorder.memory().StaysOnDevice(action)) recorder.syncs().BeginForStream(call, nullptr);
+  WorkIssued work = CopyIn(call.As<P>());
+  recorder.work().BeginTransfer(call, nullptr, work);
+  if (!recorder.memory().StaysOnDevice(work.action)) recorder.syncs().BeginForStream(call, nullptr);
 }
 
 inline void EndBlockingCopy(Recorder& recorder, const Call& call) {
@@ -142,13 +144,13 @@ inline void EndBlockingCopy(Recorder& recorder, const Call& call) {
 template <class P, uint64_t kElement>
 [[gnu::hot]] void Memset(Recorder& recorder, const Call& call) {
   const P& p = call.As<P>();
-  Action action = ActionOf(WorkKind::kMemset);
+  WorkIssued work = WorkOf(WorkKind::kMemset);
   if constexpr (requires { p.N; }) {
-    AddAccess(action, p.dstDevice, p.N * kElement, kWrites);
+    AddAccess(work.action, p.dstDevice, p.N * kElement, kWrites);
   } else {
-    AddRows(action, p.dstDevice, p.Width * kElement, p.dstPitch, p.Height, kWrites);
+    AddRows(work.action, p.dstDevice, p.Width * kElement, p.dstPitch, p.Height, kWrites);
   }
-  recorder.work().Begin(call, StreamIn(p), action);
+  recorder.work().BeginTransfer(call, StreamIn(p), work);
 }
 
 // Gates, and other work that takes a place in a stream
