@@ -30,6 +30,7 @@ inline constexpr uint32_t kVersion = 1;
 inline constexpr uint64_t kFileHeaderSize = 16;
 // Records are aligned to this, so that their headers can be stored and loaded atomically.
 inline constexpr uint64_t kWord = 8;
+constexpr uint64_t PaddedToWords(uint64_t bytes) { return (bytes + kWord - 1) / kWord * kWord; }
 // The writer stops at a larger event, so the reader takes a larger size for damage.
 inline constexpr uint64_t kMaxRecordSize = uint64_t{1} << 22U;
 
@@ -204,7 +205,7 @@ std::string Encode(const T& value) {
 template <class T>
 std::string RecordOf(const T& event) {
   std::string record = std::string(sizeof(RecordHeader), '\0') + Encode(event);
-  record.resize((record.size() + kWord - 1) / kWord * kWord);
+  record.resize(PaddedToWords(record.size()));
   RecordHeader header{.tag = RecordHeader::Tag(TypeOf<T>(), record.size())};
   header.checksum = Checksum(header.tag, std::string_view(record).substr(sizeof header));
   std::memcpy(record.data(), &header, sizeof header);

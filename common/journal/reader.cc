@@ -5,21 +5,31 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/journal/compact_work.h"
 #include "common/journal/format.h"
+#include "common/platform/prefetch.h"
 
 namespace replaycheck::journal {
 namespace {
 
-// Decodes into `event`, and reuses its buffers if it holds the same type already. With all calls
-// inlined, `bytes` stays in registers.
+// Makes `event` one of this type. If it is already, its buffers are used again.
+template <size_t kType>
+auto& Become(Event& event) {
+  return event.index() == kType ? std::get<kType>(event) : event.emplace<kType>();
+}
+
+// With all calls inlined, `bytes` stays in registers.
 template <size_t kType>
 [[gnu::flatten]] bool DecodeAs(std::string_view bytes, Event& event) {
-  return Decode(bytes, event.index() == kType ? std::get<kType>(event) : event.emplace<kType>());
+  return Decode(bytes, Become<kType>(event));
 }
 
 template <size_t... kTypes>
 bool DecodeEvent(size_t type, std::string_view payload, Event& event,
                  std::index_sequence<kTypes...> /*types*/) {
+  static_assert(sizeof...(kTypes) <= kCompactWorkType);
+  if (type == kCompactWorkType)
+    return CompactWork::Decode(payload, Become<TypeOf<WorkIssued>()>(event));
   using Decoder = bool (*)(std::string_view, Event&);
   static constexpr std::array<Decoder, sizeof...(kTypes)> kDecoders = {DecodeAs<kTypes>...};
   return type < kDecoders.size() && kDecoders[type](payload, event);
@@ -32,6 +42,14 @@ RecordHeader LoadHeader(std::string_view record) {
   const uint32_t checksum = std::atomic_ref(shared->checksum).load(std::memory_order_acquire);
   return {.tag = std::atomic_ref(shared->tag).load(std::memory_order_relaxed),
           .checksum = checksum};
+}
+
+// A journal is read once, so none of it is in the cache. A usual record has two cache lines.
+void PrefetchLaterRecords(std::string_view rest) {
+  constexpr size_t kAhead = 1024;
+  if (rest.size() <= kAhead + platform::kCacheLine) return;
+  platform::Prefetch(&rest[kAhead]);
+  platform::Prefetch(&rest[kAhead + platform::kCacheLine]);
 }
 
 }  // namespace
@@ -70,6 +88,7 @@ void Reader::Read(std::string_view bytes, bool final, uint64_t until, Visitor vi
   while (damage_.empty() && position_ < bytes.size()) {
     const std::string_view rest = bytes.substr(position_);
     if (rest.size() < sizeof(RecordHeader)) return fail("the journal is cut short");
+    PrefetchLaterRecords(rest);
     const RecordHeader header = LoadHeader(rest);
     if (header.checksum == 0 && !final) return;
     if (header.tag == 0 && header.checksum == 0) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "common/journal/compact_work.h"
 #include "common/platform/prefetch.h"
 
 namespace replaycheck::journal {
@@ -48,7 +49,6 @@ bool Writer::MakeRoom(uint64_t needed, uint64_t record_size, bool closing) {
 
 inline char* Writer::Reserve(uint64_t size, bool closing) {
   REPLAYCHECK_ASSERT(size % kWord == 0);
-  if (!closing && stopped()) return nullptr;
   uint64_t start = used_.load(std::memory_order_relaxed);
   do {
     if (start >= kClosed) return nullptr;
@@ -77,9 +77,17 @@ inline char* Writer::Reserve(uint64_t size, bool closing) {
   }
   std::atomic_ref(header->checksum).store(sum.Result(), std::memory_order_release);
   // The next record's memory is in no cache, and the driver's first lock would wait for it.
-  constexpr size_t kCacheLine = 64;
-  platform::Prefetch(record + size + kCacheLine);
-  platform::Prefetch(record + size + (2 * kCacheLine));
+  platform::Prefetch(record + size + platform::kCacheLine);
+  platform::Prefetch(record + size + (2 * platform::kCacheLine));
+}
+
+[[gnu::hot]] void Writer::Append(const WorkIssued& work) {
+  if (stopped()) return;
+  if (CompactWork compact; compact.From(work)) [[likely]] {
+    Store(kCompactWorkType, compact.payload(), /*closing=*/false);
+  } else {
+    Write(work, /*closing=*/false);
+  }
 }
 
 absl::Status Writer::Grow(uint64_t needed) {

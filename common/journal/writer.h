@@ -33,6 +33,7 @@ class Writer {
   void Append(const T& event) {
     if (!stopped()) Write(event, /*closing=*/false);
   }
+  void Append(const WorkIssued& work);
 
   // Takes no more events from Append. A reason, if given, is journalled as lost evidence.
   void Stop(const std::string& reason = "");
@@ -65,14 +66,13 @@ class Writer {
   explicit Writer(std::unique_ptr<platform::MappedFile> file) : file_(std::move(file)) {}
 
   template <class T>
-  [[gnu::hot, gnu::flatten]] void Write(const T& event, bool closing) {
-    // Any launch fits on the stack.
+  void Write(const T& event, bool closing) {
+    // All but the events with long strings or lists fit on the stack.
     constexpr size_t kRoomOnStack = 1024;
     absl::FixedArray<char, kRoomOnStack> buffer(RoomFor(event));
     char* end = Encode(event, buffer.data());
     std::memset(end, 0, kWord);
-    const size_t words = (end - buffer.data() + kWord - 1) / kWord;
-    Store(TypeOf<T>(), {buffer.data(), words * kWord}, closing);
+    Store(TypeOf<T>(), {buffer.data(), PaddedToWords(end - buffer.data())}, closing);
   }
 
   // `payload` is padded to whole words.

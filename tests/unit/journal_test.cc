@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <thread>
 
+#include "absl/strings/escaping.h"
+#include "common/journal/compact_work.h"
 #include "common/journal/format.h"
 #include "common/journal/reader.h"
 #include "common/journal/writer.h"
@@ -110,6 +112,81 @@ TEST_CASE("The writer stores the record of an event, up to the longest launch an
   }
   CHECK(writer->contents() == expected);
   CHECK(ReadAll(writer->contents()).events.size() == 4 * kMaxAccesses);
+}
+
+WorkIssued UsualLaunch() {
+  return {.id = WorkId{1},
+          .call = CallId{2},
+          .thread = ThreadId{3},
+          .stream = StreamId{4},
+          .time = 5,
+          .action = {.kind = WorkKind::kMemset,
+                     .kernel = KernelId{6},
+                     .flags = 7,
+                     .grid = {8, 9, 10},
+                     .block = {11, 12, 13},
+                     .accesses = {{.address = 0x7f00'0000'000e, .size = 15, .uses = 16}},
+                     .shared_bytes = 17}};
+}
+
+TEST_CASE("The bytes of compact work do not change") {
+  const auto writer = NewWriter();
+  writer->Append(UsualLaunch());
+  CHECK(absl::BytesToHexString(writer->contents().substr(kFileHeaderSize, 4)) == "ff090000");
+  CHECK(absl::BytesToHexString(writer->contents().substr(kFileHeaderSize + kWord)) ==
+        "0500000000000000"
+        "0100000002000000"
+        "0300000004000000"
+        "0600000011000000"
+        "0800000009000a00"
+        "0b000c000d030701"
+        "0e000000007f1000"
+        "0f00000000000000");
+}
+
+TEST_CASE("Work reads back whichever bit of a field is set, and whatever was read before it") {
+  const auto writer = NewWriter();
+  std::vector<std::string> expected;
+  const auto append = [&](const WorkIssued& work) {
+    writer->Append(work);
+    expected.push_back(Encode(work));
+  };
+  WorkIssued work = UsualLaunch();
+  const auto try_each_bit = [&]<class Field>(Field& field) {
+    const Field usual = field;
+    for (unsigned bit = 0; bit < 8 * sizeof field; ++bit) {
+      field = static_cast<Field>(uint64_t{1} << bit);
+      append(work);
+      field = usual;
+      append(work);
+    }
+  };
+  Action& action = work.action;
+  std::apply(
+      [&](auto&... fields) { (try_each_bit(fields), ...); },
+      std::tie(work.id, work.call, work.thread, work.stream, work.time, work.site, work.graph,
+               action.kind, action.kernel, action.flags, action.shared_bytes,
+               action.accesses[0].address, action.accesses[0].size, action.accesses[0].uses));
+  std::ranges::for_each(action.grid, try_each_bit);
+  std::ranges::for_each(action.block, try_each_bit);
+  for (action.accesses.clear(); action.accesses.size() <= kMaxAccesses + 2;
+       action.accesses.push_back({.address = action.accesses.size(), .size = 4, .uses = kReads}))
+    append(work);
+
+  std::vector<std::string> read;
+  for (const Event& event : ReadAll(writer->contents()).events)
+    read.push_back(Encode(std::get<WorkIssued>(event)));
+  CHECK(read == expected);
+}
+
+TEST_CASE("Compact work is refused unless it has the length of its accesses") {
+  CompactWork compact;
+  REQUIRE(compact.From(UsualLaunch()));
+  const std::string longer = std::string(compact.payload()) + std::string(2 * kWord, '\0');
+  for (size_t size = 0; size <= longer.size(); size += kWord) {
+    WorkIssued work;
+    CHECK(CompactWork::Decode(longer.substr(0, size), work) == (size == compact.payload().size()));
+  }
 }
 
 TEST_CASE("A number of any width has the bytes of LEB128") {
