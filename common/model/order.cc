@@ -49,9 +49,12 @@ void Order::MergeStream(StreamId id, Clock& into) const {
 }
 
 void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
+  if (const auto known = edges_.find({kind, from, to}); known != edges_.end()) {
+    ++known->second;
+    return;
+  }
   // Past the limit, new pairs of streams are counted together.
-  if (edges_.size() >= kMaxEdgeGroups && !edges_.contains(std::tuple(kind, from, to)))
-    from = to = {};
+  if (edges_.size() >= kMaxEdgeGroups) from = to = {};
   ++edges_[{kind, from, to}];
 }
 

@@ -20,6 +20,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "common/model/clock.h"
@@ -78,8 +79,7 @@ class Order {
   }
 
   // How often one stream was made to wait for another.
-  const absl::flat_hash_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t>& edges()
-      const {
+  const absl::btree_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t>& edges() const {
     return edges_;
   }
 
@@ -136,7 +136,8 @@ class Order {
   // returns.
   absl::flat_hash_map<ThreadId, Sync> syncs_;
   uint64_t completions_ = 0;
-  absl::flat_hash_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t> edges_;
+  // A pool uses its streams in turn, and in a hash table each would miss the cache.
+  absl::btree_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t> edges_;
 };
 
 }  // namespace replaycheck::model

@@ -36,6 +36,15 @@ struct Launch {
   // In a journal of an older release, in place of `watch`: what the probe itself concluded.
   std::optional<WordChanged> older_conclusion;
   std::optional<HostMemoryWatched> memory_watch;
+
+  // For a thread's next launch. To assign a new Launch would fill the large members with zeros.
+  void ForgetProbe() {
+    held = false;
+    skipped.reset();
+    watch.reset();
+    older_conclusion.reset();
+    memory_watch.reset();
+  }
 };
 
 // Communication between a kernel and the host: the first launch that showed it, and how many did.

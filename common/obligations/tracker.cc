@@ -68,12 +68,11 @@ void Tracker::On(const WorkIssued& event) {
   if (work->profiled || (marker && work->range != 0))
     accounts_.ledger.NoteDrain(*work, model_.order());
   if (marker || IsLaunch(work->kind)) {
-    // With braces, the compiler would fill its large optional members with zeros.
-    Launch launch;
+    Launch& launch = current_[event.thread];
+    launch.ForgetProbe();
     launch.work = work;
     launch.other_threads = model_.HasOtherThreads();
     launch.host_memory = model_.memory().AnyHostVisible();
-    current_[event.thread] = std::move(launch);
   }
   if (marker) return;
   accounts_.gates.Add(work, accounts_.ledger);
