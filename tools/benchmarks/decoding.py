@@ -1,13 +1,15 @@
-"""Decodes with CUDA graphs as its input says, "generate N", and prints ms for 64 tokens."""
+"""Decodes with CUDA graphs as its input says, "generate N", and prints ms a token."""
 
 import statistics
 import sys
 import time
+from itertools import pairwise
 
 import torch
 import transformers
 
-TOKENS = 64
+# Few, so that the tools take short turns.
+TOKENS = 16
 
 
 def main() -> None:
@@ -22,8 +24,13 @@ def main() -> None:
         model = transformers.LlamaForCausalLM(shape).bfloat16().eval()
         prompt = torch.randint(3, shape.vocab_size, (1, 128))
 
-    def generate_ms() -> float:
-        start = time.perf_counter()
+    def time_tokens() -> list[float]:
+        moments = []
+
+        def note_token(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            moments.append(time.perf_counter())
+            return scores
+
         model.generate(
             prompt,
             attention_mask=torch.ones_like(prompt),
@@ -31,15 +38,17 @@ def main() -> None:
             max_new_tokens=TOKENS,
             do_sample=False,
             pad_token_id=0,
+            logits_processor=transformers.LogitsProcessorList([note_token]),
             cache_implementation="static",
             compile_config=transformers.CompileConfig(mode="reduce-overhead"),
         )
         torch.cuda.synchronize()
-        return 1e3 * (time.perf_counter() - start)
+        return [end - start for start, end in pairwise(moments)]
 
     for line in sys.stdin:
         count = int(line.split()[1])
-        print(statistics.median(generate_ms() for _ in range(count)), flush=True)
+        seconds = [each for _ in range(count) for each in time_tokens()]
+        print(1e3 * statistics.median(seconds), flush=True)
 
 
 main()

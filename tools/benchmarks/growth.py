@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
+LARGER_BY = 10
 MOST_GROWTH = 12
-ROUNDS = 5
+ROUNDS = 9
 
 
 class Shape(NamedTuple):
@@ -42,6 +44,14 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+class Round(NamedTuple):
+    small: Cost
+    large: Cost
+
+    def growth(self) -> float:
+        return self.large.cpu_seconds / self.small.cpu_seconds
+
+
 def analyse(build: Path, shape: Shape, journal: Path) -> Cost:
     command = [str(build / "bin/replaycheck"), "report", "--format", "json", *shape.options]
     with subprocess.Popen([*command, str(journal)], stdout=subprocess.DEVNULL) as report:
@@ -52,18 +62,24 @@ def analyse(build: Path, shape: Shape, journal: Path) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def measure(build: Path, name: str) -> tuple[Cost, Cost]:
-    """Return the least cost at each size, from runs that take turns."""
+def run_round(build: Path, shape: Shape, small: Path, large: Path) -> Round:
+    """A shared machine's speed keeps changing, so both sizes get the same time, side by side."""
+    before = [analyse(build, shape, small) for _ in range(LARGER_BY // 2)]
+    large_cost = analyse(build, shape, large)
+    runs = before + [analyse(build, shape, small) for _ in range(LARGER_BY // 2)]
+    return Round(Cost(fmean(run.cpu_seconds for run in runs), runs[0].megabytes), large_cost)
+
+
+def measure(build: Path, name: str) -> list[Round]:
+    """Return the rounds, from the least growth to the most."""
     shape = SHAPES[name]
     with tempfile.TemporaryDirectory() as folder:
-        journals = {factor: Path(folder, f"{name}-{factor}.rcj") for factor in (1, 10)}
-        for factor, journal in journals.items():
+        small, large = Path(folder, f"{name}-small.rcj"), Path(folder, f"{name}-large.rcj")
+        for journal, factor in ((small, 1), (large, LARGER_BY)):
             count = str(factor * shape.usual_count)
             subprocess.run([build / "benchmarks/generate_shape", journal, name, count], check=True)
-        rounds = [
-            [analyse(build, shape, path) for path in journals.values()] for _ in range(ROUNDS)
-        ]
-    return min(small for small, _ in rounds), min(large for _, large in rounds)
+        rounds = [run_round(build, shape, small, large) for _ in range(ROUNDS)]
+    return sorted(rounds, key=Round.growth)
 
 
 def main() -> int:
@@ -71,15 +87,19 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build")
     parser.add_argument("shapes", nargs="*", help="default: all")
     args = parser.parse_args()
-    print(f"{'shape':18}{'count':>7}{'seconds':>9}{'at 10x':>8}{'ratio':>7}{'MB':>6}{'at 10x':>8}")
+    of_time = f"{'seconds':>9}{'at 10x':>8}{'ratio':>7}"
+    print(f"{'shape':18}{'count':>7}{of_time}{'MB':>6}{'at 10x':>8}  ratio in all rounds")
     worst = 0.0
     for name in args.shapes or SHAPES:
-        small, large = measure(args.build, name)
-        ratio = large.cpu_seconds / small.cpu_seconds
+        rounds = measure(args.build, name)
+        middle = rounds[ROUNDS // 2]
+        small, large = middle
+        ratio = middle.growth()
+        spread = f"{rounds[0].growth():.1f} to {rounds[-1].growth():.1f}"
         worst = max(worst, ratio)
         times = f"{small.cpu_seconds:9.3f}{large.cpu_seconds:8.3f}{ratio:7.1f}"
         memory = f"{small.megabytes:6.0f}{large.megabytes:8.0f}"
-        print(f"{name:18}{SHAPES[name].usual_count:7}{times}{memory}", flush=True)
+        print(f"{name:18}{SHAPES[name].usual_count:7}{times}{memory}  {spread}", flush=True)
     return 0 if worst <= MOST_GROWTH else 1
 
 

@@ -115,10 +115,8 @@ def training(bench: Bench) -> None:
 
 def decoding(bench: Bench) -> None:
     with bench.subjects(DECODING) as subjects:
-        # The budget for watches of host memory grows while a subject waits for its turn. So a
-        # round's first call often includes a watch, and the median of three calls leaves it out.
-        times = bench.compare(subjects, "generate 8", "generate 3", length=6)
-        show("decoding 64 tokens with CUDA graphs, ms", times, {"none": 1.03})
+        times = bench.compare(subjects, "generate 32", "generate 1", length=6)
+        show("decoding with CUDA graphs, ms a token", times, {"none": 1.03})
 
 
 def start(bench: Bench) -> None:
