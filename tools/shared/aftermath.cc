@@ -51,7 +51,8 @@ void PublishNoEvidence(const std::vector<std::string>& program, const Aftermath&
 }  // namespace
 
 void PublishNothingSeen(const std::vector<std::string>& program, const Aftermath& end) {
-  PublishNoEvidence(program, end, "no kernel was seen, as the program never started CUDA",
+  PublishNoEvidence(program, end,
+                    "no kernel was seen, as the program never started CUDA, or failed to",
                     end.options.quiet);
 }
 
