@@ -10,7 +10,8 @@ replaycheck_folder(common/platform
 target_link_libraries(replaycheck_common_platform PRIVATE replaycheck_backtrace)
 if(NOT WIN32)
   target_sources(replaycheck_common_platform PRIVATE
-    platform/signal_witness_posix.cc platform/threads_posix.cc platform/truncation_posix.cc)
+    platform/mappings_posix.cc platform/signal_witness_posix.cc platform/threads_posix.cc
+    platform/truncation_posix.cc)
 endif()
 if(MSVC)
   # The toolkit's demangler, as kernels have GCC's names on Windows too.

@@ -65,9 +65,10 @@ absl::StatusOr<std::string> MakeTemporaryFile(std::string_view prefix);
 // The number of the user who owns it.
 std::optional<uint32_t> OwnerOf(const std::string& path);
 
-// `handler` is called, as a signal's, when a page of a MappedFile is read that someone has cut from
-// the file. It must not return. Windows lets nobody cut such a file.
-void SetCutFileHandler(void (*handler)());
+// `handler` is called with the file's path, when a page of a MappedFile is read that someone has
+// cut from the file. It must not return. Windows lets nobody cut such a file.
+using CutFileHandler = void (*)(const std::string& path);
+void SetCutFileHandler(CutFileHandler handler);
 
 enum class Output : uint8_t { kStandard, kError };
 // Unbuffered, and never raises a signal. False if the text is lost, unless its reader has left.

@@ -204,7 +204,7 @@ absl::StatusOr<std::string> MakeTemporaryFile(std::string_view prefix) {
 
 std::optional<uint32_t> OwnerOf(const std::string& /*path*/) { return std::nullopt; }
 
-void SetCutFileHandler(void (* /*handler*/)()) {}
+void SetCutFileHandler(CutFileHandler /*handler*/) {}
 
 bool Write(Output output, std::string_view text) {
   DWORD ignored = 0;

@@ -12,10 +12,10 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
-#include <sstream>
 #include <tuple>
 #include <utility>
 
+#include "common/platform/mappings_posix.h"
 #include "common/platform/process.h"
 
 namespace replaycheck::platform {
@@ -104,21 +104,9 @@ void OccupyPage(uint64_t address) {
 void HideFromForks(void* pages, size_t size) { madvise(pages, size, MADV_DONTFORK); }
 
 std::optional<std::string> SharedMappingAt(uint64_t address) {
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    uint64_t start = 0;
-    uint64_t end = 0;
-    char dash = 0;
-    std::string rights;
-    std::string offset;
-    std::string device;
-    std::string inode;
-    std::istringstream(line) >> std::hex >> start >> dash >> end >> rights >> offset >> device >>
-        inode;
-    if (address >= start && address < end)
-      return rights.ends_with('s') ? std::optional(device + " " += inode) : std::nullopt;
-  }
-  return std::nullopt;
+  const std::optional<Mapping> mapping = MappingAt(address);
+  if (!mapping || !mapping->shared) return std::nullopt;
+  return mapping->device + " " + mapping->inode;
 }
 
 void RewindInput() {

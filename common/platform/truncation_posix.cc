@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "common/platform/files.h"
+#include "common/platform/mappings_posix.h"
 
 namespace replaycheck::platform {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 constinit std::atomic<char*> guarded_start{nullptr};
 constinit std::atomic<size_t> guarded_size{0};
 constinit std::atomic<bool> handles_bus_errors{false};
-constinit std::atomic<void (*)()> cut_file_handler{nullptr};
+constinit std::atomic<CutFileHandler> cut_file_handler{nullptr};
 struct sigaction earlier_action{};
 
 bool ReplaceMappingAt(const void* address) {
@@ -27,11 +28,17 @@ bool ReplaceMappingAt(const void* address) {
               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED;
 }
 
+// It may allocate, as the signal comes from a read of the mapping, and so never from inside malloc.
+std::string FileMappedAt(uintptr_t address) {
+  const std::optional<Mapping> mapping = MappingAt(address);
+  return mapping && !mapping->path.empty() ? mapping->path : "a file";
+}
+
 void OnBusError(int number, siginfo_t* info, void* /*context*/) {
   const bool is_fault = info->si_code > 0;
   if (is_fault && ReplaceMappingAt(info->si_addr)) return;
   if (const auto handler = cut_file_handler.load(); handler && info->si_code == BUS_ADRERR)
-    handler();
+    handler(FileMappedAt(reinterpret_cast<uintptr_t>(info->si_addr)));
   // On return a fault comes again by itself, and a signal that was sent must be sent again.
   sigaction(number, &earlier_action, nullptr);
   if (!is_fault) std::ignore = raise(number);
@@ -48,7 +55,7 @@ void HandleBusErrors() {
 
 }  // namespace
 
-void SetCutFileHandler(void (*handler)()) {
+void SetCutFileHandler(CutFileHandler handler) {
   cut_file_handler = handler;
   // A program that this one starts must inherit a signal that is ignored.
   struct sigaction now{};

@@ -294,7 +294,7 @@ def test_journal_that_is_cut_while_it_is_read_gives_a_message():
         os.truncate("v.rcj", 0)
         _, said = process.communicate(timeout=60)
     assert process.returncode == 2
-    assert b"cut short while it was read" in said
+    assert f"{os.path.realpath('v.rcj')} was cut short while it was read" in said.decode()
 
 
 @pytest.mark.skipif(BUILD.name == "address", reason="that sanitizer needs more memory to start")

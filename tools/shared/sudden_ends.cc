@@ -4,6 +4,7 @@
 #include <new>
 
 #include "common/platform/files.h"
+#include "common/text/console.h"
 #include "tools/shared/exit_status.h"
 
 namespace replaycheck::tools {
@@ -15,10 +16,8 @@ void OnNoMemory() {
   std::_Exit(kExitUsage);
 }
 
-void OnFileCut() {
-  platform::Write(
-      platform::Output::kError,
-      "replaycheck: a file was cut short while it was read; has a new run replaced it?\n");
+void OnFileCut(const std::string& path) {
+  text::Complain(path + " was cut short while it was read; has a new run replaced it?");
   std::_Exit(kExitUsage);
 }
 
