@@ -88,7 +88,7 @@ void ThreadOrder::Add(const WorkPtr& work) {
   for (const MemoryAccess& access : work->AllAccesses()) {
     if (!CouldSetFlag(access)) continue;
     if (writes_.size() == kMaxWrites) {
-      writes_.clear();
+      writes_.Clear();
       evicted_writes_ = true;
     }
     writes_[access.address] = {.access = access, .work = work};
@@ -114,7 +114,7 @@ WorkPtr ThreadOrder::UnorderedWriter(const Work& waiter, const std::vector<WorkP
   for (const MemoryAccess& poll : waiter.AllAccesses()) {
     if (!poll.Has(kPolls)) continue;
     WorkPtr latest;
-    for (auto at = writes_.lower_bound(poll.address - std::min(poll.address, kNearBytes));
+    for (auto at = writes_.LowerBound(poll.address - std::min(poll.address, kNearBytes));
          at != writes_.end() && at->first < poll.address + poll.Reach(); ++at) {
       const Write& write = at->second;
       if (!write.access.Overlaps(poll)) continue;

@@ -12,8 +12,8 @@
 
 #include <optional>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "common/model/finger_map.h"
 #include "common/model/id_map.h"
 #include "common/model/work.h"
 
@@ -72,7 +72,7 @@ class ThreadOrder {
   absl::flat_hash_map<ThreadId, Thread> threads_;
   absl::flat_hash_map<EventId, Horizon> events_;
   // The latest write to each address that could be a flag.
-  absl::btree_map<Address, Write> writes_;
+  FingerMap<Address, Write> writes_;
   ThreadId first_thread_{};
   bool several_threads_ = false;
   bool evicted_writes_ = false;
