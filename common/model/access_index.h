@@ -2,15 +2,19 @@
 //
 // Work in one stream runs in order. So when a stream repeats an access exactly, the index keeps
 // only the later one: whatever happens after it also happens after the earlier one.
+//
+// Two accesses matter to each other only if one writes. So those that do are kept apart, and a read
+// costs nothing for all the other reads of the same input.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <span>
 #include <tuple>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "common/model/finger_map.h"
 #include "common/types/access.h"
 #include "common/types/ids.h"
 
@@ -24,32 +28,21 @@ class AccessIndex {
   // new.
   User& At(StreamId stream, const MemoryAccess& access) {
     if (first_streams_.size() <= kLastingStreams) first_streams_.insert(stream);
-    Band& band = BandOf(access);
+    Part& part = PartOf(access);
+    Band& band = part.BandOf(access);
     band.longest = std::max(band.longest, access.Reach());
-    extent_.Add(access);
-    // New buffers often lie above all others, and the hint then saves the search.
-    const Key key(access.address, access.size, access.uses, stream);
-    return band.users.try_emplace(band.users.end(), key)->second;
+    part.extent.Add(access);
+    return band.users[{access.address, access.size, access.uses, stream}];
   }
 
-  // Calls `visit` with each user and access that overlaps `access`, and that `matters` accepts. An
-  // access that does not matter costs one look, however many streams have made it.
+  // Calls `visit` with each user and access that overlaps `access`, if one of the two writes and
+  // `matters` accepts it. An access that does not matter costs one look, however many streams have
+  // made it.
   void ForEachOverlap(const MemoryAccess& access, const auto& matters, const auto& visit) const {
-    if (extent_.Misses(access)) return;
-    for (const Band& band : bands_) {
-      if (band.users.empty()) continue;
-      const Address lowest = access.address - std::min(access.address, band.longest - 1);
-      if (lowest > std::get<0>(band.users.rbegin()->first)) continue;
-      auto at = band.users.lower_bound({lowest, 0, 0, StreamId{}});
-      while (at != band.users.end()) {
-        const auto& [address, size, uses, stream] = at->first;
-        if (address > access.address && !access.Covers(address)) break;
-        const MemoryAccess other{.address = address, .size = size, .uses = uses};
-        const bool wanted = other.Overlaps(access) && matters(other);
-        if (wanted) visit(at->second, other);
-        ++at;
-        if (!wanted && at != band.users.end() && IsKeyOf(other, at->first))
-          at = band.users.upper_bound({address, size, uses, kLastStream});
+    for (const Part& part : std::span(parts_).first(access.Has(kWrites) ? 2 : 1)) {
+      if (part.extent.Misses(access)) continue;
+      for (const Band& band : part.bands) {
+        if (!band.users.empty()) ForEachOverlapIn(band, access, matters, visit);
       }
     }
   }
@@ -58,14 +51,14 @@ class AccessIndex {
   // on a new stream. It drops the users of just this access, until it meets one that must stay.
   void DropRepeats(const MemoryAccess& access, const auto& can_go) {
     if (first_streams_.size() <= kLastingStreams) return;
-    auto& users = BandOf(access).users;
-    auto at = users.lower_bound({access.address, access.size, access.uses, StreamId{}});
+    auto& users = PartOf(access).BandOf(access).users;
+    auto at = users.LowerBound({access.address, access.size, access.uses, StreamId{}});
     for (size_t kept = 0; at != users.end() && IsKeyOf(access, at->first);) {
       if (kept < kLastingStreams) {
         ++kept;
         ++at;
       } else if (can_go(at->second)) {
-        at = users.erase(at);
+        at = users.Erase(at);
       } else {
         break;
       }
@@ -73,26 +66,30 @@ class AccessIndex {
   }
 
   void ForEachUser(const auto& visit) const {
-    for (const Band& band : bands_) {
-      for (const auto& [key, user] : band.users) visit(user);
+    for (const Part& part : parts_) {
+      for (const Band& band : part.bands) {
+        for (const auto& [key, user] : band.users) visit(user);
+      }
     }
   }
 
   void EraseIf(const auto& unwanted) {
-    extent_ = {};
-    for (Band& band : bands_) {
-      absl::erase_if(band.users, [&](const auto& entry) {
+    for (Part& part : parts_) {
+      part.extent = {};
+      const auto erase_or_measure = [&](const auto& entry) {
         if (unwanted(entry.second)) return true;
-        const auto& [address, size, uses, stream] = entry.first;
-        extent_.Add({.address = address, .size = size, .uses = uses});
+        part.extent.Add(AccessOf(entry.first));
         return false;
-      });
+      };
+      for (Band& band : part.bands) band.users.EraseIf(erase_or_measure);
     }
   }
 
   size_t size() const {
     size_t entries = 0;
-    for (const Band& band : bands_) entries += band.users.size();
+    for (const Part& part : parts_) {
+      for (const Band& band : part.bands) entries += band.users.size();
+    }
     return entries;
   }
 
@@ -110,7 +107,7 @@ class AccessIndex {
 
   using Key = std::tuple<Address, uint64_t, AccessFlags, StreamId>;
   struct Band {
-    absl::btree_map<Key, User> users;
+    FingerMap<Key, User> users;
     uint64_t longest = 0;
   };
 
@@ -129,17 +126,44 @@ class AccessIndex {
     }
   };
 
-  static bool IsKeyOf(const MemoryAccess& access, const Key& key) {
-    return key == Key(access.address, access.size, access.uses, std::get<StreamId>(key));
+  // The accesses that write, or all others.
+  struct Part {
+    std::array<Band, kBands> bands;
+    // It holds all entries. Often those are just a few buffers of a side stream that the program
+    // never waited for, and most searches then end here.
+    Extent extent;
+
+    Band& BandOf(const MemoryAccess& access) {
+      return bands[std::min<size_t>(std::bit_width(access.Reach()) / kBitsInBand, kBands - 1)];
+    }
+  };
+
+  static MemoryAccess AccessOf(const Key& key) {
+    const auto& [address, size, uses, stream] = key;
+    return {.address = address, .size = size, .uses = uses};
   }
-  Band& BandOf(const MemoryAccess& access) {
-    return bands_[std::min<size_t>(std::bit_width(access.Reach()) / kBitsInBand, kBands - 1)];
+  static bool IsKeyOf(const MemoryAccess& access, const Key& key) {
+    return AccessOf(key) == access;
+  }
+  Part& PartOf(const MemoryAccess& access) { return parts_[access.Has(kWrites) ? 0 : 1]; }
+
+  static void ForEachOverlapIn(const Band& band, const MemoryAccess& access, const auto& matters,
+                               const auto& visit) {
+    const Address lowest = access.address - std::min(access.address, band.longest - 1);
+    auto at = band.users.LowerBound({lowest, 0, 0, StreamId{}});
+    while (at != band.users.end()) {
+      const MemoryAccess other = AccessOf(at->first);
+      if (other.address > access.address && !access.Covers(other.address)) break;
+      const bool wanted = other.Overlaps(access) && matters(other);
+      if (wanted) visit(at->second, other);
+      ++at;
+      if (!wanted && at != band.users.end() && IsKeyOf(other, at->first))
+        at = band.users.UpperBound({other.address, other.size, other.uses, kLastStream});
+    }
   }
 
-  std::array<Band, kBands> bands_;
-  // It holds all entries. Often those are just a few buffers of a side stream that the program
-  // never waited for, and most searches then end here.
-  Extent extent_;
+  // The one with the writes comes first.
+  std::array<Part, 2> parts_;
   // Up to one more than kLastingStreams. With fewer, DropRepeats has nothing to look for.
   absl::flat_hash_set<StreamId> first_streams_;
 };

@@ -180,7 +180,8 @@ bool Accesses::CopiesHostMemory(const Work& work) const {
 WorkPtr Accesses::UnorderedUser(const Allocated& allocation, StreamId stream) {
   IndexChain(stream);
   WorkPtr found;
-  const MemoryAccess whole{.address = allocation.address, .size = allocation.size};
+  // To free memory disturbs its readers as a write would.
+  const MemoryAccess whole{.address = allocation.address, .size = allocation.size, .uses = kWrites};
   const auto uses_allocation = [&](const MemoryAccess& access) {
     return whole.Covers(access.address) && IsPlain(access);
   };

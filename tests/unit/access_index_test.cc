@@ -9,14 +9,18 @@
 namespace replaycheck::model {
 namespace {
 
-TEST_CASE("An index finds just the accesses that overlap, at its edges too") {
+TEST_CASE("An index finds just the overlaps in which one writes, at its edges too") {
   const unsigned seed = GENERATE(range(0U, 20U));
   CAPTURE(seed);
   std::mt19937 random(seed);
+  constexpr auto kUses =
+      std::to_array<AccessFlags>({kReads, kWrites, kReads | kPolls, kReads | kWrites});
   // Some lie at the very top of the address space.
   const Address base = seed % 2 == 0 ? 0 : ~Address{0} - 127;
   const auto any_access = [&] {
-    return MemoryAccess{.address = base + (random() % 97), .size = 1 + (random() % 32)};
+    return MemoryAccess{.address = base + (random() % 97),
+                        .size = 1 + (random() % 32),
+                        .uses = kUses[random() % kUses.size()]};
   };
   AccessIndex<uint32_t> index;
   std::map<uint32_t, MemoryAccess> plain;
@@ -29,7 +33,8 @@ TEST_CASE("An index finds just the accesses that overlap, at its edges too") {
     const MemoryAccess asked = any_access();
     std::set<uint32_t> expected;
     for (const auto& [other, access] : plain) {
-      if (access.Overlaps(asked)) expected.insert(other);
+      if (access.Overlaps(asked) && (access.Has(kWrites) || asked.Has(kWrites)))
+        expected.insert(other);
     }
     std::set<uint32_t> found;
     index.ForEachOverlap(
