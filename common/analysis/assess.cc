@@ -176,11 +176,8 @@ std::vector<Gap> Fold(const std::vector<Gap>& gaps) {
 
 std::map<Dependency, uint64_t> DependenciesOf(const model::Model& model,
                                               const Detections& detections) {
-  std::map<Dependency, uint64_t> dependencies = model.harmless_waits();
-  for (const auto& [edge, count] : model.order().edges()) {
-    const auto [kind, from, to] = edge;
-    dependencies[{.kind = kind, .from = from, .to = to}] = count;
-  }
+  std::map<Dependency, uint64_t> dependencies = model.order().Edges();
+  dependencies.insert(model.harmless_waits().begin(), model.harmless_waits().end());
   for (const auto& [stream, count] : model.graph_edges())
     dependencies[{.kind = DependencyKind::kGraph, .from = stream, .to = stream}] = count;
   for (const Detection& detection : detections) {

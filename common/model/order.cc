@@ -1,6 +1,7 @@
 #include "common/model/order.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace replaycheck::model {
 namespace {
@@ -49,13 +50,17 @@ void Order::MergeStream(StreamId id, Clock& into) const {
 }
 
 void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
-  if (const auto known = edges_.find({kind, from, to}); known != edges_.end()) {
-    ++known->second;
-    return;
-  }
-  // Past the limit, new pairs of streams are counted together.
-  if (edges_.size() >= kMaxEdgeGroups) from = to = {};
-  ++edges_[{kind, from, to}];
+  const Edge edge{.newer = std::max(from, to), .from = from, .to = to, .kind = kind};
+  const bool has_room = edges_.size() < kMaxEdgeGroups || edges_.Contains(edge);
+  ++(has_room ? edges_[edge] : other_edges_[kind]);
+}
+
+std::map<Dependency, uint64_t> Order::Edges() const {
+  std::map<Dependency, uint64_t> all;
+  for (const auto& [edge, count] : edges_)
+    all[{.kind = edge.kind, .from = edge.from, .to = edge.to}] = count;
+  for (const auto& [kind, count] : other_edges_) all[{.kind = kind}] += count;
+  return all;
 }
 
 void Order::FollowDefaultStream(StreamId id, Stream& stream, Context& context) {
@@ -152,8 +157,9 @@ void Order::On(const SyncEnded& event) {
   const auto sync = syncs_.extract(event.thread);
   if (!sync || event.error != 0) return;
   for (const StreamPosition position : sync.mapped().last_entries) MarkComplete(position);
-  for (const Clock& clock : sync.mapped().clocks) {
-    clock.AllComplete([&](StreamPosition position) {
+  for (Clock& clock : sync.mapped().clocks) {
+    // It is let go of at once, while its nodes are in the cache.
+    std::exchange(clock, {}).AllComplete([&](StreamPosition position) {
       MarkComplete(position);
       return true;
     });

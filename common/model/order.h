@@ -20,10 +20,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "common/model/clock.h"
+#include "common/model/finger_map.h"
 #include "common/model/id_map.h"
 #include "common/types/events.h"
 #include "common/types/party.h"
@@ -79,9 +79,7 @@ class Order {
   }
 
   // How often one stream was made to wait for another.
-  const absl::btree_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t>& edges() const {
-    return edges_;
-  }
+  std::map<Dependency, uint64_t> Edges() const;
 
  private:
   struct Stream {
@@ -118,6 +116,15 @@ class Order {
     std::vector<Clock> clocks;
   };
 
+  struct Edge {
+    // The newer of the two. It comes first, so that a stream's fork and its join are neighbours.
+    StreamId newer{};
+    StreamId from{};
+    StreamId to{};
+    DependencyKind kind{};
+    auto operator<=>(const Edge&) const = default;
+  };
+
   // Adds all that the stream has issued so far, and all that happens before that.
   void AddStream(StreamId id, Sync& sync) const;
   void MarkComplete(StreamPosition position);
@@ -136,8 +143,9 @@ class Order {
   // returns.
   absl::flat_hash_map<ThreadId, Sync> syncs_;
   uint64_t completions_ = 0;
-  // A pool uses its streams in turn, and in a hash table each would miss the cache.
-  absl::btree_map<std::tuple<DependencyKind, StreamId, StreamId>, uint64_t> edges_;
+  FingerMap<Edge, uint64_t> edges_;
+  // Those for which `edges_` had no room.
+  std::map<DependencyKind, uint64_t> other_edges_;
 };
 
 }  // namespace replaycheck::model

@@ -142,5 +142,31 @@ TEST_CASE("Happens-before agrees with a brute-force reference") {
   for (int step = 0; step < 80; ++step) trial.Step();
 }
 
+TEST_CASE("Every wait is counted, and past the limit those of new pairs of streams together") {
+  constexpr uint32_t kListedPairs = 10'000;
+  constexpr StreamId kMain{1};
+  Order order;
+  const auto make_wait = [&](StreamId from, StreamId to) {
+    order.On(EventRecorded{.event = EventId{1}, .stream = from});
+    order.On(EventAwaited{.event = EventId{1}, .stream = to});
+  };
+  // Each side stream makes two pairs. Those of the last three streams find no room.
+  constexpr uint32_t kLastListed = 1 + (kListedPairs / 2);
+  for (int round = 0; round < 2; ++round) {
+    for (uint32_t side = 2; side <= kLastListed + 3; ++side) {
+      make_wait(kMain, StreamId{side});
+      make_wait(StreamId{side}, kMain);
+    }
+  }
+  make_wait(StreamId{2}, kMain);
+
+  const std::map<Dependency, uint64_t> edges = order.Edges();
+  CHECK(edges.size() == kListedPairs + 1);
+  CHECK(edges.at({.from = kMain, .to = StreamId{2}}) == 2);
+  CHECK(edges.at({.from = StreamId{2}, .to = kMain}) == 3);
+  CHECK(edges.at({.from = StreamId{kLastListed}, .to = kMain}) == 2);
+  CHECK(edges.at({}) == 12);
+}
+
 }  // namespace
 }  // namespace replaycheck::model
