@@ -13,7 +13,7 @@ namespace {
 constexpr uint32_t kDigitBits = 3;
 constexpr uint32_t kSlots = 1U << kDigitBits;
 
-using ClockNodePtr = std::shared_ptr<const ClockNode>;
+using ClockNodePtr = LocalPtr<const ClockNode>;
 using Indices = std::array<uint64_t, kSlots>;
 using Children = std::array<ClockNodePtr, kSlots>;
 
@@ -26,7 +26,7 @@ struct ClockNode {
   std::variant<Indices, Children> slots;
   // These two only save work. All its entries are complete; it includes all of that other node.
   mutable bool complete = false;
-  mutable std::weak_ptr<const ClockNode> covered;
+  mutable LocalWeakPtr<const ClockNode> covered;
 };
 
 namespace {
@@ -92,7 +92,7 @@ ClockNodePtr Merged(const ClockNodePtr& one, const ClockNodePtr& other) {
     first->covered = second;
     return first;
   }
-  return std::make_shared<const ClockNode>(
+  return MakeLocal<const ClockNode>(
       ClockNode{.level = first->level, .slots = std::move(merged.slots)});
 }
 
@@ -133,7 +133,7 @@ ClockNodePtr TreeOf(std::span<const StreamPosition> positions, uint32_t first_id
     return (Number(position.stream) - first_id) >> (level * kDigitBits);
   };
   while (slot_of(positions.back()) >= kSlots) ++level;
-  const auto node = std::make_shared<ClockNode>();
+  const auto node = MakeLocal<ClockNode>();
   node->level = level;
   if (level == 0) {
     for (const StreamPosition position : positions)

@@ -11,10 +11,10 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <span>
 
 #include "absl/functional/function_ref.h"
+#include "common/model/local_ptr.h"
 #include "common/types/ids.h"
 
 namespace replaycheck::model {
@@ -47,7 +47,7 @@ class Clock {
 
   std::span<const StreamPosition> recent() const { return {recent_.data(), recent_count_}; }
 
-  std::shared_ptr<const ClockNode> root_;
+  LocalPtr<const ClockNode> root_;
   // At most one for each stream.
   std::array<StreamPosition, kMostRecent> recent_;
   size_t recent_count_ = 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 namespace replaycheck::model {
 
@@ -12,11 +13,19 @@ template <class T>
 using LocalPtr = std::__shared_ptr<T, __gnu_cxx::_S_single>;
 template <class T>
 using LocalWeakPtr = std::__weak_ptr<T, __gnu_cxx::_S_single>;
+template <class T, class... Arguments>
+LocalPtr<T> MakeLocal(Arguments&&... arguments) {
+  return std::__make_shared<T, __gnu_cxx::_S_single>(std::forward<Arguments>(arguments)...);
+}
 #else
 template <class T>
 using LocalPtr = std::shared_ptr<T>;
 template <class T>
 using LocalWeakPtr = std::weak_ptr<T>;
+template <class T, class... Arguments>
+LocalPtr<T> MakeLocal(Arguments&&... arguments) {
+  return std::make_shared<T>(std::forward<Arguments>(arguments)...);
+}
 #endif
 
 }  // namespace replaycheck::model

@@ -51,9 +51,12 @@ struct ProbeResult {
   bool host_word_changed = false;
 };
 
+// Old work is in no cache. So the fields that a search of it reads come first, and the pointers
+// that its destructor reads come last.
 struct Work {
   WorkId id{};
-  CallId call{};
+  StreamPosition position;
+  ThreadId thread{};
   WorkKind kind = WorkKind::kOther;
   KernelId kernel{};
   WorkFlags flags = 0;
@@ -64,9 +67,8 @@ struct Work {
   code::Risks risks;
   ProbeResult probed;
 
-  ThreadId thread{};
+  CallId call{};
   SiteId site{};
-  StreamPosition position;
   ContextId context{};
   // Its stream is the default stream of its thread alone.
   bool on_per_thread_stream = false;
@@ -79,8 +81,6 @@ struct Work {
   Time issued = 0;
   // When it ran on the GPU. CUPTI delivers this late, and not for all work.
   std::optional<TimeSpan> ran;
-  // The innermost NVTX range around its call.
-  std::shared_ptr<const NvtxRange> nvtx;
   // The number of the profiler range that holds it; zero outside.
   uint32_t range = 0;
   // ncu would profile it, or one of its nodes, and so let it run alone.
@@ -98,9 +98,6 @@ struct Work {
   bool written_before = false;
   // An unfinished memset writes what it polls. See Pair::WrittenBefore.
   bool memset_before = false;
-  // Work of another thread that writes what it polls, if only the threads' timing put that work
-  // first.
-  std::shared_ptr<const Party> written_by_other_thread;
   // The process had pinned or registered memory, which changes what range replay does.
   bool beside_pinned_memory = false;
   // The latest hold, its own included, in which the probe waited for earlier work or watched
@@ -108,14 +105,21 @@ struct Work {
   TimeSpan last_drain;
 
   bool in_graph = false;
+  // It is the first launch of a graph since its nodes were made or changed.
+  bool has_new_nodes = false;
+  // Why part of the graph cannot be seen.
+  GraphGap graph_gap = GraphGap::kNone;
+
+  // The innermost NVTX range around its call.
+  std::shared_ptr<const NvtxRange> nvtx;
+  // Work of another thread that writes what it polls, if only the threads' timing put that work
+  // first.
+  std::shared_ptr<const Party> written_by_other_thread;
   // For a graph launch: the graph's nodes. It is null for all other work.
   std::shared_ptr<const SharedList<Work>> nodes;
-  // It is the first launch since those nodes were made or changed.
-  bool has_new_nodes = false;
   // The distinct accesses of all those nodes.
   std::shared_ptr<const std::vector<MemoryAccess>> accesses_of_nodes;
-  // Why part of the graph cannot be seen. Journals of older releases give the reason as text.
-  GraphGap graph_gap = GraphGap::kNone;
+  // In place of `graph_gap`, in the journals of older releases.
   std::shared_ptr<const std::string> graph_gap_in_words;
   // For a node: its launch.
   LocalPtr<const Work> launch;

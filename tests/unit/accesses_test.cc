@@ -38,10 +38,10 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
                               .size = 4,
                               .uses = random() % 2 == 0 ? kReads : kWrites};
     const WorkPtr work = std::make_unique<Work>(Work{.id = WorkId{step},
+                                                     .position = order.Issue(stream),
                                                      .kind = WorkKind::kKernel,
                                                      .kernel = KernelId{seed % 4 == 1 ? 1 : step},
-                                                     .accesses = {access},
-                                                     .position = order.Issue(stream)});
+                                                     .accesses = {access}});
     const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
       const MemoryAccess& other = earlier->accesses[0];
       return other.address == access.address && (other.Has(kWrites) || access.Has(kWrites)) &&
