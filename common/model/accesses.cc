@@ -1,6 +1,7 @@
 #include "common/model/accesses.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace replaycheck::model {
@@ -180,14 +181,19 @@ bool Accesses::CopiesHostMemory(const Work& work) const {
 WorkPtr Accesses::UnorderedUser(const Allocated& allocation, StreamId stream) {
   IndexChain(stream);
   WorkPtr found;
+  std::tuple<bool, Address, WorkId> rank_of_found;
   // To free memory disturbs its readers as a write would.
   const MemoryAccess whole{.address = allocation.address, .size = allocation.size, .uses = kWrites};
   const auto uses_allocation = [&](const MemoryAccess& access) {
     return whole.Covers(access.address) && IsPlain(access);
   };
-  index_.ForEachOverlap(whole, uses_allocation, [&](const WorkPtr& user, const MemoryAccess&) {
+  index_.ForEachOverlap(whole, uses_allocation, [&](const WorkPtr& user, const MemoryAccess& use) {
     // Graph launches are passed over, as the graph's own nodes may have allocated the memory.
-    if (!found && !user->nodes && !order_.Precedes(user->position, stream)) found = user;
+    if (user->nodes || order_.Precedes(user->position, stream)) return;
+    const std::tuple rank(!IsLaunch(user->kind), use.address, user->id);
+    if (found && rank >= rank_of_found) return;
+    found = user;
+    rank_of_found = rank;
   });
   return found;
 }

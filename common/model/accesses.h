@@ -41,8 +41,9 @@ class Accesses {
   // The unfinished work, issued before `before`, that writes what `waiter` polls.
   std::vector<WorkPtr> WritersFor(const Work& waiter, WorkId before);
 
-  // Some work that uses the allocation and does not happen before the newest entry of `stream`.
-  // Null if there is none.
+  // Work that uses the allocation and does not happen before the newest entry of `stream`, or null.
+  // Suppressions go by its name, so the choice among several is fixed: a launch before a copy or a
+  // memset, then the lowest address, then the earliest.
   WorkPtr UnorderedUser(const Allocated& allocation, StreamId stream);
 
   const EvictedWork& evicted() const { return evicted_; }

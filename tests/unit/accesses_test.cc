@@ -55,5 +55,31 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
   }
 }
 
+TEST_CASE("Of the users of freed memory, the first launch at the lowest address is named") {
+  Order order;
+  const Memory memory;
+  Pairs pairs;
+  Accesses accesses(order, memory, pairs);
+  const Allocated allocation{.address = 0x1000, .size = 0x1000};
+  constexpr StreamId kFreer{100};
+  order.On(StreamSeen{.id = kFreer});
+  uint32_t issued = 0;
+  // Issues work on a stream of its own, and returns the id of the user that a free would name.
+  const auto named_after = [&](WorkKind kind, const MemoryAccess& access) {
+    const StreamId stream{++issued};
+    order.On(StreamSeen{.id = stream});
+    accesses.Add(std::make_unique<Work>(Work{.id = WorkId{issued},
+                                             .position = order.Issue(stream),
+                                             .kind = kind,
+                                             .accesses = {access}}));
+    order.Issue(kFreer);
+    return Number(accesses.UnorderedUser(allocation, kFreer)->id);
+  };
+  CHECK(named_after(WorkKind::kMemset, {.address = 0x1000, .size = 4, .uses = kWrites}) == 1);
+  CHECK(named_after(WorkKind::kKernel, {.address = 0x1800, .size = 4, .uses = kWrites}) == 2);
+  CHECK(named_after(WorkKind::kKernel, {.address = 0x1400, .size = 512, .uses = kReads}) == 3);
+  CHECK(named_after(WorkKind::kKernel, {.address = 0x1400, .size = 4, .uses = kWrites}) == 3);
+}
+
 }  // namespace
 }  // namespace replaycheck::model
