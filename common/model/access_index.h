@@ -162,7 +162,8 @@ class AccessIndex {
     }
   }
 
-  // The one with the writes comes first.
+  // The writes, and then all other accesses. A write is compared with both, and a read only with
+  // the first.
   std::array<Part, 2> parts_;
   // Up to one more than kLastingStreams. With fewer, DropRepeats has nothing to look for.
   absl::flat_hash_set<StreamId> first_streams_;

@@ -1,4 +1,4 @@
-// A sorted map that starts each search where the last one ended.
+// A sorted map that starts each search where the last one ended. That place is called the finger.
 //
 // Programs go through their buffers and streams in the order in which they made them, which is
 // mostly that of their addresses and ids. A search from the root then costs more the larger the

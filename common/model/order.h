@@ -144,7 +144,7 @@ class Order {
   absl::flat_hash_map<ThreadId, Sync> syncs_;
   uint64_t completions_ = 0;
   FingerMap<Edge, uint64_t> edges_;
-  // Those for which `edges_` had no room.
+  // Those for which `edges_` had no room. Counting them there would move its finger each time.
   std::map<DependencyKind, uint64_t> other_edges_;
 };
 

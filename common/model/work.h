@@ -51,8 +51,8 @@ struct ProbeResult {
   bool host_word_changed = false;
 };
 
-// Old work is in no cache. So the fields that a search of it reads come first, and the pointers
-// that its destructor reads come last.
+// Work that was issued long ago has left the CPU's caches. So the fields that the race detector
+// reads lie together at the start, and the pointers that the destructor reads at the end.
 struct Work {
   WorkId id{};
   StreamPosition position;
