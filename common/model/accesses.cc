@@ -190,7 +190,8 @@ WorkPtr Accesses::UnorderedUser(const Allocated& allocation, StreamId stream) {
   index_.ForEachOverlap(whole, uses_allocation, [&](const WorkPtr& user, const MemoryAccess& use) {
     // Graph launches are passed over, as the graph's own nodes may have allocated the memory.
     if (user->nodes || order_.Precedes(user->position, stream)) return;
-    const std::tuple rank(!IsLaunch(user->kind), use.address, user->id);
+    const bool is_launch = IsLaunch(user->kind);
+    const std::tuple rank(!is_launch, is_launch ? use.address : 0, user->id);
     if (found && rank >= rank_of_found) return;
     found = user;
     rank_of_found = rank;

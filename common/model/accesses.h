@@ -42,8 +42,8 @@ class Accesses {
   std::vector<WorkPtr> WritersFor(const Work& waiter, WorkId before);
 
   // Work that uses the allocation and does not happen before the newest entry of `stream`, or null.
-  // Suppressions go by its name, so the choice among several is fixed: a launch before a copy or a
-  // memset, then the lowest address, then the earliest.
+  // Suppressions go by its name, so the choice among several is fixed: the earliest launch at the
+  // lowest address, or with no launch the earliest copy or memset.
   WorkPtr UnorderedUser(const Allocated& allocation, StreamId stream);
 
   const EvictedWork& evicted() const { return evicted_; }

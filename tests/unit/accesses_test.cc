@@ -55,7 +55,7 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
   }
 }
 
-TEST_CASE("Of the users of freed memory, the first launch at the lowest address is named") {
+TEST_CASE("A free names the first launch at the lowest address, or else the first transfer") {
   Order order;
   const Memory memory;
   Pairs pairs;
@@ -75,10 +75,11 @@ TEST_CASE("Of the users of freed memory, the first launch at the lowest address 
     order.Issue(kFreer);
     return Number(accesses.UnorderedUser(allocation, kFreer)->id);
   };
-  CHECK(named_after(WorkKind::kMemset, {.address = 0x1000, .size = 4, .uses = kWrites}) == 1);
-  CHECK(named_after(WorkKind::kKernel, {.address = 0x1800, .size = 4, .uses = kWrites}) == 2);
-  CHECK(named_after(WorkKind::kKernel, {.address = 0x1400, .size = 512, .uses = kReads}) == 3);
-  CHECK(named_after(WorkKind::kKernel, {.address = 0x1400, .size = 4, .uses = kWrites}) == 3);
+  CHECK(named_after(WorkKind::kMemset, {.address = 0x1100, .size = 4, .uses = kWrites}) == 1);
+  CHECK(named_after(WorkKind::kCopy, {.address = 0x1000, .size = 4, .uses = kReads}) == 1);
+  CHECK(named_after(WorkKind::kKernel, {.address = 0x1800, .size = 4, .uses = kWrites}) == 3);
+  CHECK(named_after(WorkKind::kKernel, {.address = 0x1400, .size = 512, .uses = kReads}) == 4);
+  CHECK(named_after(WorkKind::kKernel, {.address = 0x1400, .size = 4, .uses = kWrites}) == 4);
 }
 
 }  // namespace
