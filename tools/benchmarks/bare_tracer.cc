@@ -2,12 +2,13 @@
 // BARE_TRACER_RECORDS names (kernel, copy, peer, memset). It throws them all away. The kinds that
 // BARE_TRACER_STOPS names are switched off again after the first launches. With
 // BARE_TRACER_ALL_CALLS, it also has callbacks for the other frequent calls that replaycheck
-// follows.
+// follows. With BARE_TRACER_NOTES, it keeps the least that any journal needs of each call.
 #include <cupti.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,16 @@ constexpr auto kLaunchCalls = std::to_array<CUpti_CallbackId>(
      CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch});
 // Two for each launch. Every benchmark makes more in its warm-up.
 std::atomic<int> callbacks_before_stop = 8;
+
+// It has no kernel arguments, and so says nothing of the memory that a launch uses.
+struct Note {
+  std::chrono::system_clock::time_point time;
+  CUpti_CallbackId call;
+  cuLaunchKernel_params launch;
+};
+// They are overwritten in turn, which costs less than any file. Nothing reads them, so the
+// attribute keeps the compiler from dropping the stores.
+[[gnu::used]] std::array<Note, 1024> notes;
 
 // A tracer that is not running would make a false baseline.
 void Must(CUptiResult result) {
@@ -65,6 +76,17 @@ void OnCall(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id
   if (--callbacks_before_stop == 0) SwitchRecords("BARE_TRACER_STOPS", cuptiActivityDisable);
 }
 
+void NoteCall(void* data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* info) {
+  OnCall(data, domain, id, info);
+  const auto& call = *static_cast<const CUpti_CallbackData*>(info);
+  if (call.callbackSite != CUPTI_API_ENTER) return;
+  Note& note = notes[call.correlationId % notes.size()];
+  note.time = std::chrono::system_clock::now();
+  note.call = id;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
+    note.launch = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
+}
+
 void OnBufferWanted(uint8_t** buffer, size_t* size, size_t* most_records) {
   *buffer = new uint8_t[kBufferSize];
   *size = kBufferSize;
@@ -80,7 +102,8 @@ void OnBufferFilled(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer,
 
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   CUpti_SubscriberHandle subscriber = nullptr;
-  Must(cuptiSubscribe(&subscriber, OnCall, nullptr));
+  const bool keeps_notes = std::getenv("BARE_TRACER_NOTES") != nullptr;
+  Must(cuptiSubscribe(&subscriber, keeps_notes ? NoteCall : OnCall, nullptr));
   for (const CUpti_CallbackId id : kLaunchCalls)
     Must(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
   if (std::getenv("BARE_TRACER_ALL_CALLS") != nullptr) EnableOtherCalls(subscriber);

@@ -22,8 +22,8 @@ DECODING = [sys.executable, str(HERE / "decoding.py")]
 USUAL_TOOLS = [
     "none",
     "none again",
-    "callbacks",
     "same calls",
+    "bare journal",
     "--source driver",
     "replaycheck",
 ]
@@ -62,7 +62,8 @@ def show(title: str, comparison: Comparison, targets: dict[str, float]) -> None:
     for baseline, target in targets.items():
         found = comparison.ratio("replaycheck", baseline)
         print(f"  target {target} of {baseline}: {found}, {found.against(target)}", flush=True)
-    print(f"  above the floor: {comparison.ratio('replaycheck', 'same calls')} of same calls")
+    for floor in ("same calls", "bare journal"):
+        print(f"  above the floor: {comparison.ratio('replaycheck', floor)} of {floor}", flush=True)
 
 
 def show_analysis(build: Path, subject: Subject) -> None:
@@ -79,6 +80,8 @@ def show_analysis(build: Path, subject: Subject) -> None:
 
 
 def launches(bench: Bench) -> None:
+    if "callbacks" not in bench.tools:
+        bench = bench._replace(tools=["callbacks", *bench.tools])
     for threads in (1, 8):
         with bench.subjects(bench.launcher(threads)) as subjects:
             times = bench.compare(subjects, "empty 24000", "empty 8000", cores=threads, length=2)

@@ -24,10 +24,13 @@ class Tool(NamedTuple):
     stops: str = ""
     # Whether it also has callbacks for copies, events and syncs.
     all_calls: bool = False
+    # Whether it notes the time and the parameters of each call.
+    notes: bool = False
     # Whether the library is preloaded, and watches the driver's calls without CUPTI.
     hooks_driver: bool = False
 
 
+SAME_CALLS = Tool(BARE_TRACER, "kernel copy memset", stops="kernel copy memset", all_calls=True)
 TOOLS = {
     "none": Tool(),
     # Its ratio to "none" shows how small a difference the run can tell.
@@ -35,9 +38,9 @@ TOOLS = {
     # The least that any CUPTI tool costs.
     "callbacks": Tool(BARE_TRACER),
     # The least that a tool costs which follows the same calls, and has timed some launches.
-    "same calls": Tool(
-        BARE_TRACER, "kernel copy memset", stops="kernel copy memset", all_calls=True
-    ),
+    "same calls": SAME_CALLS,
+    # The least that such a tool costs if it keeps any journal.
+    "bare journal": SAME_CALLS._replace(notes=True),
     # What it costs to leave on even a kind of record that never comes.
     "peer records": Tool(BARE_TRACER, "peer"),
     "kernel records": Tool(BARE_TRACER, "kernel"),
@@ -76,6 +79,8 @@ class Subject:
         }
         if TOOLS[tool].all_calls:
             env["BARE_TRACER_ALL_CALLS"] = "1"
+        if TOOLS[tool].notes:
+            env["BARE_TRACER_NOTES"] = "1"
         if library := TOOLS[tool].library:
             if TOOLS[tool].hooks_driver:
                 env |= {"LD_PRELOAD": str(build / library), "REPLAYCHECK_SOURCE": "driver"}
