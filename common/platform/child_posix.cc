@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -54,6 +55,20 @@ std::vector<pid_t> Descendants() {
 bool IsIgnored(int number) {
   struct sigaction action{};
   return sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+// These ask the whole command to end, and not only the program.
+constexpr std::array kInterruptions = {SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+// SIGCHLD, and the signals that are passed on to the program. Those of job control must act on this
+// process, and those of a fault may be about its own code.
+sigset_t HandledSignals() {
+  sigset_t handled;
+  sigfillset(&handled);
+  for (const int number : {SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&handled, number);
+  for (const int number : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
+    sigdelset(&handled, number);
+  return handled;
 }
 
 // What the program would have started with, had it been run directly.
@@ -142,10 +157,12 @@ class Family : public Tree {
 
  private:
   void TakeSignal(const timespec& patience) {
-    const int number = sigtimedwait(&handled_, nullptr, &patience);
-    if (number <= 0 || number == SIGCHLD) return;
+    siginfo_t info{};
+    const int number = sigtimedwait(&handled_, &info, &patience);
+    // A failed write of this process raises SIGPIPE or SIGXFSZ, which is not the program's.
+    if (number <= 0 || number == SIGCHLD || info.si_pid == getpid()) return;
     // Under nohup, for one, the signal is ignored.
-    if (number != SIGUSR1 && number != SIGUSR2 && !IsIgnored(number)) interrupted_ = true;
+    if (std::ranges::count(kInterruptions, number) != 0 && !IsIgnored(number)) interrupted_ = true;
     const bool to_group = witness_.AlsoGot(number);
     if (to_group && number == SIGINT) group_had_ctrl_c_ = true;
     const bool reached_program = to_group && getpgid(root_) == getpgrp();
@@ -164,11 +181,8 @@ class Family : public Tree {
 
 absl::StatusOr<ChildResult> RunChild(const std::vector<std::string>& command,
                                      const Supervision& supervision) {
-  sigset_t handled;
+  const sigset_t handled = HandledSignals();
   SignalSettings before;
-  sigemptyset(&handled);
-  for (const int number : {SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
-    sigaddset(&handled, number);
   // While SIGCHLD is ignored, a child's status is thrown away.
   before.ignores_children = std::signal(SIGCHLD, SIG_DFL) == SIG_IGN;
   pthread_sigmask(SIG_BLOCK, &handled, &before.mask);

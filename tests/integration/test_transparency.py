@@ -62,6 +62,17 @@ def test_signal_arrives_once(number, send, group):
         assert (command.stdout.read(), command.wait()) == ("1\n", 0)
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_rarer_signals_arrive_too(send):
+    # Batch systems warn of a job's end with these, and `timeout -s ABRT` asks for a stack.
+    numbers = [signal.SIGXCPU, signal.SIGABRT, signal.SIGPIPE, signal.SIGURG, signal.SIGRTMIN + 1]
+    commands = [start(COMMAND, "-q", sys.executable, "-c", COUNTER, int(n), "-") for n in numbers]
+    for command, number in zip(commands, numbers, strict=True):
+        send(command.pid, number)
+    ends = [(command.communicate()[0], command.returncode) for command in commands]
+    assert ends == [("1\n", 0)] * len(numbers)
+
+
 def test_signal_by_the_name_of_the_command_arrives():
     with start(COMMAND, "-q", sys.executable, "-c", COUNTER, int(signal.SIGTERM), "-") as command:
         children = Path(f"/proc/{command.pid}/task/{command.pid}/children").read_text().split()
