@@ -29,6 +29,15 @@ bool MayStillBeWaiting(const model::Work& work) {
   return waits_for_others && !work.probed.stalled && !work.NeedsNoLaterWork() && !work.ran;
 }
 
+// It follows "fails with".
+std::string FailureOf(const CommandEnded& end) {
+  // A shell gives 128 + N as the status of a command that signal N ended.
+  constexpr uint32_t kFirstSignalStatus = 128;
+  if (end.timed_out) return "no end within --timeout";
+  return end.by_signal ? absl::StrCat("signal ", end.status - kFirstSignalStatus)
+                       : absl::StrCat("exit status ", end.status);
+}
+
 }  // namespace
 
 void Tracker::Apply(const Event& event, std::optional<bool> profiled) {
@@ -236,11 +245,7 @@ void Tracker::JudgeWholeRun(Ledger& ledger) const {
   } else if (run.exit_status.value_or(0) != 0) {
     leave_all_open(GapReason::kProgramFailed, absl::StrCat("exit status ", *run.exit_status));
   } else if (const std::optional<CommandEnded>& end = run.command_ended; end && end->status != 0) {
-    // A shell gives 128 + N as the status of a command that signal N ended.
-    constexpr uint32_t kFirstSignalStatus = 128;
-    leave_all_open(GapReason::kProgramFailed,
-                   end->by_signal ? absl::StrCat("signal ", end->status - kFirstSignalStatus)
-                                  : absl::StrCat("exit status ", end->status));
+    leave_all_open(GapReason::kProgramFailed, FailureOf(*end));
   }
   for (const model::EvictedWork* evicted : model_.evicted()) {
     if (evicted->uncompared() == 0) continue;

@@ -72,7 +72,11 @@ struct CommandEnded {
   // As a shell gives it.
   uint32_t status = 0;
   bool by_signal = false;
-  static auto Fields(auto& e) { return std::tie(e.time, e.pid, e.status, e.by_signal); }
+  // --timeout ended it, so the status is not its own.
+  bool timed_out = false;
+  static auto Fields(auto& e) {
+    return std::tie(e.time, e.pid, e.status, e.by_signal, e.timed_out);
+  }
 };
 
 struct Versions {

@@ -47,13 +47,16 @@ bool IsCondition(std::string_view word) {
 bool Meets(const Verdict& verdict, std::string_view condition) {
   if (const std::optional<Answer> answer = Named<Answer>(condition))
     return AnswerFor(WithoutSuppressed(verdict)) == answer;
-  const std::optional<Mode> mode = Named<Mode>(condition);
+  return std::ranges::any_of(verdict.findings,
+                             [&](const Finding& finding) { return Meets(finding, condition); });
+}
+
+bool Meets(const Finding& finding, std::string_view condition) {
+  if (finding.suppressed) return false;
+  if (const std::optional<Mode> mode = Named<Mode>(condition))
+    return AnswerFor(finding.outcomes[*mode]) == Answer::kUnsafe;
   const std::optional<Confidence> least = Named<Confidence>(condition);
-  return std::ranges::any_of(verdict.findings, [&](const Finding& finding) {
-    if (finding.suppressed) return false;
-    if (mode) return AnswerFor(finding.outcomes[*mode]) == Answer::kUnsafe;
-    return !IsRoutine(finding) && finding.confidence >= least;
-  });
+  return least && !IsRoutine(finding) && finding.confidence >= *least;
 }
 
 }  // namespace replaycheck::verdict

@@ -17,5 +17,7 @@ void LeaveUnknown(Verdict& verdict);
 bool IsCondition(std::string_view word);
 // Suppressed findings do not count.
 bool Meets(const Verdict& verdict, std::string_view condition);
+// Only a confidence or a mode can be met by one finding.
+bool Meets(const Finding& finding, std::string_view condition);
 
 }  // namespace replaycheck::verdict

@@ -258,6 +258,10 @@ absl::StatusOr<Verdict> FromJson(std::string_view json) try {
   return verdict;
 } catch (const BadField& failure) {
   return absl::InvalidArgumentError(failure.what());
+} catch (const Json::parse_error& failure) {
+  return absl::InvalidArgumentError(failure.byte > json.size()
+                                        ? "it is cut short"
+                                        : absl::StrCat("it is not JSON at byte ", failure.byte));
 } catch (const Json::exception& failure) {
   return absl::InvalidArgumentError(failure.what());
 }
@@ -285,9 +289,7 @@ Claim ClaimOf(std::string_view json) {
 
 bool BeginsLikeVerdict(std::string_view bytes) {
   constexpr std::string_view kBeginning = "{\n  \"schema_version\"";
-  // Of a file that is cut shorter than this, nothing can be told.
-  constexpr size_t kFewestBytes = 7;
-  return bytes.size() >= kFewestBytes && kBeginning.starts_with(bytes.substr(0, kBeginning.size()));
+  return !bytes.empty() && kBeginning.starts_with(bytes.substr(0, kBeginning.size()));
 }
 
 absl::Status Store(const Verdict& verdict, const std::string& path) {

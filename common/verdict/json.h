@@ -26,7 +26,7 @@ struct Claim {
   uint64_t began_ms = 0;
 };
 Claim ClaimOf(std::string_view json);
-// Whether its first bytes are those that ToJson writes.
+// Whether its first bytes, however few, are those that ToJson writes.
 bool BeginsLikeVerdict(std::string_view bytes);
 
 // The message of an error has the path. Store folds the findings that are too many.

@@ -108,7 +108,7 @@ def test_relative_output_stays_where_the_command_was_given(option):
     assert report("out" if option else ".")["verdict"] == "unsafe"
 
 
-@pytest.mark.parametrize("path", ["out/v.json", "out"])
+@pytest.mark.parametrize("path", ["out/v.json", "out/v.rcj", "out"])
 @pytest.mark.parametrize(("later", "status"), [(HAZARD, 1), ("true", 3)])
 def test_journal_of_an_earlier_run_is_left_out(path, later, status, tmp_path):
     shell([COMMAND, "-o", "out/v.json"], HARMLESS)
@@ -137,7 +137,8 @@ def test_folder_counts_a_verdict_whose_journal_is_elsewhere(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("output", "keep", "zeros"),
-    [("out", 0, 0), ("out", 1, 0), ("out", 300, 0), ("out/v.json", 10, 0), ("out/v.json", 0, 900)],
+    [("out", 0, 0), ("out", 1, 0), ("out", 300, 0), ("out/v.json", 0, 900)]
+    + [("out/v.json", keep, 0) for keep in (1, 6, 10)],
 )
 def test_damaged_verdict_in_a_folder_is_named(output, keep, zeros, tmp_path):
     shell([COMMAND, "-o", output, "--journal-dir", tmp_path / "local"], HAZARD)
@@ -153,9 +154,25 @@ def test_damaged_verdict_in_a_folder_is_named(output, keep, zeros, tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["replaycheck-7.json", "v.json"])
+def test_broken_link_in_a_folder_is_named(name):
+    shell([COMMAND, "-o", "out"], HARMLESS)
+    Path("out", name).symlink_to("gone")
+    result = run(COMMAND, "report", "out")
+    assert (result.returncode, f"out/{name}: No such file" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("end", "cause"), [("", "it is cut short"), ("\0x", "not JSON at byte")])
+def test_damage_to_a_verdict_is_put_in_plain_words(end, cause):
+    whole = run(COMMAND, "report", "--format", "json", RECORDINGS / "plain.rcj").stdout
+    Path("v.json").write_text(whole[:300] + end)
+    assert cause in run(COMMAND, "report", "v.json").stderr
+
+
 def test_command_that_runs_past_its_timeout_is_not_safe():
     result = shell([COMMAND, "-o", "out", "--timeout", 2], f"{HARMLESS}; exec sleep 60")
     assert (result.returncode, report("out")["verdict"]) == (124, "inconclusive")
+    assert "no end within --timeout" in report("out")["summary"]
 
 
 def test_missing_folder_for_journals_leaves_no_earlier_result(tmp_path):
@@ -227,7 +244,7 @@ def test_other_files_in_a_folder_change_nothing():
     alone = run(COMMAND, "report", "--format", "json", "out").stdout
     Path("out/copy.json").write_text(alone)
     Path("out/settings.json").write_text('{"run": 1, "schema_version": 4}')
-    Path("out/broken.json").write_text("{")
+    Path("out/broken.json").write_text('{"run":')
     Path("out/empty.json").touch()
     os.mkfifo("out/pipe.json")
     result = run(COMMAND, "report", "--format", "json", "out")
@@ -269,6 +286,16 @@ def test_cut_journal_is_named_as_the_cause():
     )
 
 
+def test_trace_names_what_it_lacks():
+    Path("cut.rcj").write_bytes((RECORDINGS / "plain.rcj").read_bytes()[:-20])
+    trace = [COMMAND, "report", "--format", "trace"]
+    assert "may be incomplete: the journal is cut" in run(*trace, "cut.rcj").stderr
+    check("consumer_first")
+    Path("v.rcj").unlink()
+    result = run(*trace, "v.json", RECORDINGS / "plain.rcj")
+    assert (result.returncode, "needs the journal of v.json" in result.stderr) == (2, True)
+
+
 def test_empty_folder_is_named_in_the_document():
     result = run(COMMAND, "report", "--format", "json", RECORDINGS / "plain.rcj", "out")
     verdict = parse(result.stdout)
@@ -281,6 +308,20 @@ def test_quiet_gate_says_which_condition_holds():
     assert (result.returncode, result.stderr) == (
         1,
         "replaycheck: failing, as --fail-on unsafe holds\n",
+    )
+
+
+def test_gate_names_the_rule_of_a_finding_that_the_report_leaves_out():
+    result = run(COMMAND, "report", "--fail-on", "range", RECORDINGS / "event_pipeline.rcj")
+    assert (result.returncode, "range-missing" in result.stdout) == (1, False)
+    assert "--fail-on range holds for range-missing" in result.stderr
+
+
+def test_empty_name_of_a_suppression_file_is_refused():
+    result = shell([COMMAND, "--suppressions", ""], "true")
+    assert (result.returncode, "--suppressions: the file's name is empty" in result.stderr) == (
+        2,
+        True,
     )
 
 

@@ -107,7 +107,7 @@ int ApplyPolicy(const Launched& launched, Policy& policy) {
   }
   // A program that never starts CUDA is inconclusive.
   if (!verdicts.empty() || std::ranges::count(policy.fail_on, "inconclusive") == 0) return 0;
-  SayThatGateFails("inconclusive");
+  SayThatGateFails("inconclusive", verdicts);
   return kExitUnsafe;
 }
 

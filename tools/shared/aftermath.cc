@@ -15,11 +15,12 @@
 namespace replaycheck::tools {
 namespace {
 
-CommandEnded EndOf(const platform::ChildResult& child) {
+CommandEnded EndOf(const Aftermath& end) {
   return {.time = platform::WallClock(),
-          .pid = child.pid,
-          .status = static_cast<uint32_t>(child.status),
-          .by_signal = !child.signal.empty()};
+          .pid = end.child.pid,
+          .status = static_cast<uint32_t>(end.child.status),
+          .by_signal = !end.child.signal.empty(),
+          .timed_out = end.timed_out};
 }
 
 absl::StatusOr<Verdict> JudgeInTime(const std::string& path, const Aftermath& end) {
@@ -43,7 +44,7 @@ void PublishNoEvidence(const std::vector<std::string>& program, const Aftermath&
   if (const std::optional<JobSeen> job = JobFromEnvironment()) analyser.Apply(*job);
   analyser.Apply(EvidenceLost{reason});
   analyser.Apply(RunEnded{.time = platform::WallClock()});
-  if (!end.child.was_ended) analyser.Apply(EndOf(end.child));
+  if (!end.child.was_ended) analyser.Apply(EndOf(end));
   report::Publish(VerdictOf(analyser.Assess(), Plan()),
                   ExpandOutput(options.output, end.child.pid).value_or(options.output), quiet);
 }
@@ -103,7 +104,7 @@ absl::Status CompleteVerdict(const ResultPaths& paths, const Aftermath& end) {
   if (published && !lacks_ending) return absl::OkStatus();
 
   const Answer before = AnswerOf(*verdict);
-  if (lacks_ending && !child.was_ended && journal::AppendToStored(paths.journal, EndOf(child)).ok())
+  if (lacks_ending && !child.was_ended && journal::AppendToStored(paths.journal, EndOf(end)).ok())
     verdict = JudgeInTime(paths.journal, end);
   if (!verdict.ok()) return verdict.status();
   report::Publish(*verdict, paths.verdict,

@@ -17,6 +17,7 @@ struct Aftermath {
   const Options& options;
   const platform::ChildResult& child;
   Time began = 0;
+  bool timed_out = false;
   // A journal that is not analysed by then gets an inconclusive verdict.
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
 };

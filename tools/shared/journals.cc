@@ -45,8 +45,9 @@ Claim ClaimOfFile(const std::string& path) {
   if (!is_json && (path.ends_with(".tmp") || !verdict::BeginsLikeVerdict(bytes))) return {};
   const Claim claim = verdict::ClaimOf(bytes);
   std::error_code error;
+  const bool is_broken_link = fs::is_symlink(path, error) && !fs::exists(path, error);
   // A crash of the machine can leave zeros, and a file that cannot be opened can be anything.
-  const bool suspect = bytes.starts_with('\0') ||
+  const bool suspect = bytes.starts_with('\0') || is_broken_link ||
                        (!file.ok() && fs::is_regular_file(path, error)) ||
                        (file.ok() && HasDefaultName(path));
   return claim.kind == Claim::Kind::kNoVerdict && suspect ? Claim{.kind = Claim::Kind::kDamaged}
@@ -66,6 +67,7 @@ class Finder {
     if (!fs::exists(path, error) && fs::exists(JournalPath(path), error))
       return AddJournal(JournalPath(path));
     if (path.ends_with(".json")) return found_.verdicts.push_back(path);
+    if (path.ends_with(".rcj")) AddLaterVerdictBeside(path);
     AddJournal(path);
   }
 
@@ -74,6 +76,16 @@ class Finder {
  private:
   void AddJournal(const std::string& path) {
     if (listed_.insert(path).second) found_.journals.push_back(path);
+  }
+
+  // A run that never starts CUDA replaces only the verdict, and leaves an earlier run's journal.
+  void AddLaterVerdictBeside(const std::string& journal) {
+    const std::optional<RunKey> run = RunOfJournal(journal);
+    for (const char* ending : {".json", ""}) {
+      const std::string path = fs::path(journal).replace_extension(ending).string();
+      const Claim claim = ClaimOfFile(path);
+      if (run && claim.began_ms > run->second) AddVerdict(path, claim);
+    }
   }
 
   // The one of its name that is from the same run, or else the first of its name.
@@ -174,14 +186,19 @@ SavedResults FindResults(const std::vector<std::string>& paths) {
   return std::move(finder).Finish();
 }
 
-Journals FindJournals(const std::vector<std::string>& paths) {
-  SavedResults found = FindResults(paths);
-  bool complete = found.problems.empty();
-  for (const std::string& path : found.verdicts) {
+bool RequireJournals(const std::vector<std::string>& verdicts) {
+  bool complete = true;
+  for (const std::string& path : verdicts) {
     if (IsRankWithoutCuda(path)) continue;
     text::Complain("this needs the journal of " + path + ", which is missing or unreadable");
     complete = false;
   }
+  return complete;
+}
+
+Journals FindJournals(const std::vector<std::string>& paths) {
+  SavedResults found = FindResults(paths);
+  const bool complete = RequireJournals(found.verdicts) && found.problems.empty();
   return {.paths = std::move(found.journals), .complete = complete};
 }
 

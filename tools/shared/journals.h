@@ -20,13 +20,17 @@ struct SavedResults {
 // so.
 SavedResults FindResults(const std::vector<std::string>& paths);
 
+// For work that a verdict is not enough for. It names each of these verdicts that lacks a journal,
+// and returns whether none does.
+bool RequireJournals(const std::vector<std::string>& verdicts);
+
 struct Journals {
   std::vector<std::string> paths;
   // False if a result has no journal here, which has been said.
   bool complete = true;
 };
 
-// For work that a verdict is not enough for.
+// FindResults, and then RequireJournals.
 Journals FindJournals(const std::vector<std::string>& paths);
 
 }  // namespace replaycheck::tools

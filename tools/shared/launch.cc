@@ -162,7 +162,10 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
                     .began = began};
   // A command that ran out of time has failed, whatever its processes had finished by then.
   const platform::ChildResult out_of_time{.pid = child->pid, .status = kExitTimedOut};
-  Aftermath end{.options = options, .child = timed_out ? out_of_time : *child, .began = began};
+  Aftermath end{.options = options,
+                .child = timed_out ? out_of_time : *child,
+                .began = began,
+                .timed_out = timed_out};
   if (timed_out)
     end.deadline =
         std::chrono::steady_clock::now() + std::chrono::milliseconds(options.exit_wait_ms);

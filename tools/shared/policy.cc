@@ -1,16 +1,27 @@
 #include "tools/shared/policy.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/verdict/answer.h"
 #include "tools/shared/exit_status.h"
 
 namespace replaycheck::tools {
 
-void SayThatGateFails(const std::string& condition) {
-  text::Complain("failing, as --fail-on " + condition + " holds");
+void SayThatGateFails(const std::string& condition, const std::vector<Verdict>& verdicts) {
+  // The report may leave these findings out, as it does those about other replay modes.
+  std::set<std::string> rules;
+  for (const Verdict& verdict : verdicts) {
+    for (const verdict::Finding& finding : verdict.findings) {
+      if (Meets(finding, condition)) rules.insert(finding.rule);
+    }
+  }
+  text::Complain(absl::StrCat("failing, as --fail-on ", condition, " holds",
+                              rules.empty() ? "" : " for ", absl::StrJoin(rules, ", ")));
 }
 
 int Policy::Judge(const std::vector<Verdict>& verdicts) const {
@@ -20,7 +31,7 @@ int Policy::Judge(const std::vector<Verdict>& verdicts) const {
   };
   if (fail_on.empty() && met("unsafe")) return kExitUnsafe;
   if (const auto condition = std::ranges::find_if(fail_on, met); condition != fail_on.end()) {
-    SayThatGateFails(*condition);
+    SayThatGateFails(*condition, verdicts);
     return kExitUnsafe;
   }
   return met("inconclusive") ? kExitInconclusive : kExitSafe;
@@ -40,6 +51,7 @@ std::shared_ptr<Policy> AddPolicyOptions(CLI::App& command) {
     }
   };
   const auto read_file = [policy](const std::string& path) {
+    if (path.empty()) throw CLI::ValidationError("--suppressions", "the file's name is empty");
     const absl::StatusOr<std::string> bytes = platform::ReadWhole(path);
     absl::StatusOr<verdict::Suppressions> read =
         bytes.ok() ? verdict::Suppressions::Parse(*bytes) : bytes.status();

@@ -20,7 +20,7 @@ struct Policy {
 };
 
 // Also with --quiet, as a job that fails must say why.
-void SayThatGateFails(const std::string& condition);
+void SayThatGateFails(const std::string& condition, const std::vector<Verdict>& verdicts);
 
 std::shared_ptr<Policy> AddPolicyOptions(CLI::App& command);
 

@@ -130,6 +130,7 @@ Results ReadResults(const std::vector<std::string>& paths) {
   results.verdicts.insert(results.verdicts.begin(), jobs.verdicts.begin(), jobs.verdicts.end());
   ListJournals(results.verdicts, results);
   results.journals.insert(results.journals.end(), jobs.journals.begin(), jobs.journals.end());
+  results.stored_verdicts = saved.verdicts;
   results.complete = problems.empty();
   if (!problems.empty() && !results.verdicts.empty())
     NoteUnreadable(problems, results.verdicts.front());

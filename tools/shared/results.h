@@ -13,6 +13,8 @@ struct Results {
   std::vector<Verdict> verdicts;
   // The journals that they were made from, without the stale ones.
   std::vector<std::string> journals;
+  // The files of the verdicts that were read in place of a journal.
+  std::vector<std::string> stored_verdicts;
   // False if something could not be read, which has been said.
   bool complete = true;
 };

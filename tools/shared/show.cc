@@ -14,6 +14,7 @@
 #include "common/verdict/json.h"
 #include "common/verdict/merge.h"
 #include "tools/shared/exit_status.h"
+#include "tools/shared/journals.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -51,9 +52,14 @@ std::string Render(std::vector<Verdict> verdicts, const std::string& format, boo
   return verdicts.empty() ? "" : ToJson(verdicts.front());
 }
 
-absl::Status PrintTrace(const Results& results, Printer& printer) {
+absl::Status PrintTrace(Results& results, Printer& printer) {
   if (results.journals.empty())
     return absl::NotFoundError("a trace needs the journals, and only verdicts are here");
+  if (!RequireJournals(results.stored_verdicts)) results.complete = false;
+  for (const Verdict& verdict : results.verdicts) {
+    for (const std::string& reason : verdict.coverage.lost)
+      text::Complain("the trace may be incomplete: " + reason);
+  }
   // A rank's own verdict has gone into the job's, so it is made again.
   const auto judge = [&](const std::string& journal) -> absl::StatusOr<Verdict> {
     const auto known = std::ranges::find(results.verdicts, journal, &Verdict::journal);
