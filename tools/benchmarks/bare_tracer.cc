@@ -24,7 +24,7 @@ std::atomic<int> callbacks_before_stop = 8;
 
 // It has no kernel arguments, and so says nothing of the memory that a launch uses.
 struct Note {
-  std::chrono::system_clock::time_point time;
+  std::chrono::system_clock::rep time;
   CUpti_CallbackId call;
   cuLaunchKernel_params launch;
 };
@@ -81,7 +81,7 @@ void NoteCall(void* data, CUpti_CallbackDomain domain, CUpti_CallbackId id, cons
   const auto& call = *static_cast<const CUpti_CallbackData*>(info);
   if (call.callbackSite != CUPTI_API_ENTER) return;
   Note& note = notes[call.correlationId % notes.size()];
-  note.time = std::chrono::system_clock::now();
+  note.time = std::chrono::system_clock::now().time_since_epoch().count();
   note.call = id;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
     note.launch = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
