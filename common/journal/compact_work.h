@@ -48,7 +48,7 @@ class CompactWork {
     for (const MemoryAccess& access : action.accesses) {
       *next++ = {.address_low = static_cast<uint32_t>(access.address),
                  .address_high = Narrow<uint16_t>(access.address >> 32U, lost),
-                 .uses = Narrow<uint16_t>(access.uses, lost),
+                 .uses = PackUses(access, lost),
                  .size = Narrow<uint32_t>(access.size, lost)};
       // This also keeps the compiler from vectorising the loop, into ten times the code.
       if (lost != 0) return false;
@@ -86,7 +86,7 @@ class CompactWork {
       const auto stored = Take<Access>(payload);
       access = {.address = (Address{stored.address_high} << 32U) | stored.address_low,
                 .size = stored.size,
-                .uses = stored.uses};
+                .uses = UnpackUses(stored.uses)};
     }
     return true;
   }
@@ -130,6 +130,18 @@ class CompactWork {
     lost |= number >> (8 * sizeof(Small));
     return static_cast<Small>(number);
   }
+  // Above its flags, a poll has the number of its loop. The first 16 loops have room.
+  static constexpr unsigned kFlagBits = 12;
+  static constexpr AccessFlags kPackedFlags = (1U << kFlagBits) - 1;
+  static uint16_t PackUses(const MemoryAccess& access, uint64_t& lost) {
+    const AccessFlags flags = access.uses - (access.Loop() << kLoopShift);
+    lost |= flags & ~kPackedFlags;
+    return Narrow<uint16_t>(flags | (access.Loop() << kFlagBits), lost);
+  }
+  static AccessFlags UnpackUses(AccessFlags packed) {
+    return (packed & kPackedFlags) | (packed >> kFlagBits << kLoopShift);
+  }
+
   template <class Part>
   static Part Take(std::string_view& bytes) {
     Part part;

@@ -144,6 +144,16 @@ TEST_CASE("The bytes of compact work do not change") {
         "0f00000000000000");
 }
 
+TEST_CASE("A poll of one of the first 16 loops stays compact") {
+  WorkIssued work = UsualLaunch();
+  CompactWork compact;
+  work.action.accesses[0].uses = kPolls | (15U << kLoopShift);
+  REQUIRE(compact.From(work));
+  CHECK(absl::BytesToHexString(compact.payload().substr(54, 2)) == "04f0");
+  work.action.accesses[0].uses = kPolls | (16U << kLoopShift);
+  CHECK_FALSE(compact.From(work));
+}
+
 TEST_CASE("Work reads back whichever bit of a field is set, and whatever was read before it") {
   const auto writer = NewWriter();
   std::vector<std::string> expected;
