@@ -56,16 +56,18 @@ class Kernels {
   // lock once this thread has seen the handle.
   Kernel& Find(CUcontext context, CUfunction handle, const char* symbol)
       ABSL_LOCKS_EXCLUDED(mutex_) {
-    Cached& cached = cache_[absl::Hash<CUfunction>()(handle) % cache_.size()];
+    Slot& slot = cache_[absl::Hash<CUfunction>()(handle) % cache_.size()];
     const uint64_t generation = generation_.load(std::memory_order_acquire);
-    if (cached.handle != handle || cached.context != context || cached.generation != generation)
-        [[unlikely]] {
-      cached = {.context = context,
-                .handle = handle,
-                .generation = generation,
-                .kernel = &FindByHandle(context, handle, symbol)};
+    for (const Cached& cached : slot) {
+      if (cached.handle == handle && cached.context == context && cached.generation == generation)
+          [[likely]]
+        return *cached.kernel;
     }
-    return *cached.kernel;
+    Kernel& kernel = FindByHandle(context, handle, symbol);
+    const Cached found{
+        .context = context, .handle = handle, .generation = generation, .kernel = &kernel};
+    slot = {found, slot.front()};
+    return kernel;
   }
 
   // The arguments of a launch, in either of the driver's two forms.
@@ -92,9 +94,11 @@ class Kernels {
     uint64_t generation;
     Kernel* kernel;
   };
-  // Each thread remembers this many kernels, in 4 KiB. Two that share a slot cost a lock at each
-  // change.
-  static inline thread_local std::array<Cached, 128> cache_{};
+  // The newer comes first. With room for only one, a quarter of the 40 kernels of a training step
+  // would displace each other, at the cost of a lock each time.
+  using Slot = std::array<Cached, 2>;
+  // It takes 4 KiB in each thread.
+  static inline thread_local std::array<Slot, 64> cache_{};
 
   static std::string_view PackedIn(void** extra);
   Kernel& FindByHandle(CUcontext context, CUfunction handle, const char* symbol)
