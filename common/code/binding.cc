@@ -48,8 +48,8 @@ uint64_t SpanOf(const Strides& strides, const Action& action) {
 }
 
 // Cuts an indexed access down to the pattern's span, if it has one.
-[[gnu::noinline]] void KeepWithinSpan(const AccessPattern& pattern, const Evaluator& evaluator,
-                                      MemoryAccess& access) {
+[[gnu::hot, gnu::noinline]] void KeepWithinSpan(const AccessPattern& pattern,
+                                                const Evaluator& evaluator, MemoryAccess& access) {
   if (!pattern.span || !access.Has(kIndexed)) return;
   const std::optional<uint32_t> span = evaluator.Number(*pattern.span);
   // The count has 32 bits, so it says nothing of a longer array.
@@ -60,8 +60,9 @@ uint64_t SpanOf(const Strides& strides, const Action& action) {
   }
 }
 
-[[gnu::noinline]] Evaluated EvaluateAddress(const KernelCode& code, const Binding& binding,
-                                            const AccessPattern& pattern) {
+[[gnu::hot, gnu::noinline]] Evaluated EvaluateAddress(const KernelCode& code,
+                                                      const Binding& binding,
+                                                      const AccessPattern& pattern) {
   const bool worth_reading = (pattern.uses & (kPolls | kWrites)) != 0;
   return Evaluator(code, binding, worth_reading ? Reads::kAll : Reads::kNone)
       .Evaluate(pattern.address);
@@ -78,8 +79,9 @@ bool MayOverlap(const MemoryAccess& one, const MemoryAccess& other, bool same_ba
 }
 
 // Marks each poll of memory that the launch may write itself, as it would a lock or a barrier.
-[[gnu::noinline]] void MarkSelfWritten(MemoryAccesses& accesses, std::span<const Address> bases,
-                                       bool hidden_signals) {
+[[gnu::hot, gnu::noinline]] void MarkSelfWritten(MemoryAccesses& accesses,
+                                                 std::span<const Address> bases,
+                                                 bool hidden_signals) {
   for (size_t poll = 0; poll < accesses.size(); ++poll) {
     if (!accesses[poll].Has(kPolls)) continue;
     // Split-K kernels poll one counter of many, and set it through a pointer that they compute.

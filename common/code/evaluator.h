@@ -58,7 +58,8 @@ inline std::optional<ArgumentPlace> PlaceOf(const KernelCode& code, uint32_t off
 
 // Unset if the launch has no argument there.
 template <class Word>
-std::optional<uint64_t> ReadArgument(const Binding& binding, const ArgumentPlace& place) {
+[[gnu::always_inline]] inline std::optional<uint64_t> ReadArgument(const Binding& binding,
+                                                                   const ArgumentPlace& place) {
   const char* bytes = nullptr;
   if (binding.arguments != nullptr) {
     if (binding.arguments[place.parameter] == nullptr) return std::nullopt;
@@ -79,7 +80,7 @@ class Evaluator {
   Evaluator(const KernelCode& code, const Binding& binding, Reads reads)
       : code_(code), binding_(binding), reads_(binding.read ? reads : Reads::kNone) {}
 
-  Evaluated Evaluate(const Formula& formula) const {
+  [[gnu::hot]] Evaluated Evaluate(const Formula& formula) const {
     Evaluated sum{.low = static_cast<uint32_t>(formula.constant), .exact = formula.exact};
     for (const Term& term : formula.terms) {
       const std::optional<uint64_t> value = ValueOf(term, sum);
@@ -117,7 +118,7 @@ class Evaluator {
   }
 
  private:
-  std::optional<uint64_t> ValueOf(const Term& term, Evaluated& sum) const {
+  [[gnu::hot]] std::optional<uint64_t> ValueOf(const Term& term, Evaluated& sum) const {
     if (term.kind == Term::Kind::kArgument) return Argument(term.index, term.wide ? 8 : 4);
     if (term.kind == Term::Kind::kGlobal) {
       const bool known = term.index < binding_.globals.size() && binding_.globals[term.index] != 0;

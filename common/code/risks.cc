@@ -11,7 +11,7 @@ constexpr uint64_t kLargestMessage = 64;
 
 }  // namespace
 
-WaitRisk WaitRiskOf(const MemoryAccess& access, MemoryFacts memory) {
+[[gnu::hot]] WaitRisk WaitRiskOf(const MemoryAccess& access, MemoryFacts memory) {
   if (!access.Has(kPolls)) return WaitRisk::kNone;
   const bool guessed = access.Has(kGuessed);
   // A guess in memory that this process exported does not count. A caching allocator exports whole
@@ -24,7 +24,7 @@ WaitRisk WaitRiskOf(const MemoryAccess& access, MemoryFacts memory) {
   return access.Has(kSelfWritten) ? WaitRisk::kOwnLock : WaitRisk::kDevice;
 }
 
-StoreRisk StoreRiskOf(const MemoryAccess& access, WorkFlags flags, MemoryKind memory) {
+[[gnu::hot]] StoreRisk StoreRiskOf(const MemoryAccess& access, WorkFlags flags, MemoryKind memory) {
   if (!access.Has(kWrites)) return StoreRisk::kNone;
   if (memory == MemoryKind::kUnknown) {
     // A GPU with HMM or ATS can store to the process's ordinary memory.

@@ -74,7 +74,7 @@ void Allocations::RemoveAll(CUcontext context) {
   for (const Address address : owned) Remove({.address = address});
 }
 
-code::MemoryFacts Allocations::FactsOf(Address address) const {
+[[gnu::hot]] code::MemoryFacts Allocations::FactsOf(Address address) const {
   const ReaderLock lock(mutex_);
   return memory_.FactsOf(address);
 }

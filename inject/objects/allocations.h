@@ -47,7 +47,8 @@ class Allocations {
   uint64_t host_allocations_made() const { return host_made_.load(std::memory_order_relaxed); }
 
   // Classifies work exactly as the analyser will. Most launches take no lock.
-  code::Risks RisksOf(const Action& action, bool waits) const ABSL_LOCKS_EXCLUDED(mutex_) {
+  [[gnu::hot]] code::Risks RisksOf(const Action& action, bool waits) const
+      ABSL_LOCKS_EXCLUDED(mutex_) {
     const auto look_up = [this](const MemoryAccess& access) {
       if (access.Has(kPolls | kStrong) || pages_.host_visible.MayHave(access.address)) [[unlikely]]
         return FactsOf(access.address);

@@ -36,7 +36,8 @@ void HoldScheduler::RecountThreads() {
 }
 
 // Whether another stream was the last to poll one of these words. It notes this stream as the last.
-bool HoldScheduler::SharesLock(const Stream& stream, std::span<const MemoryAccess> accesses) {
+[[gnu::hot]] bool HoldScheduler::SharesLock(const Stream& stream,
+                                            std::span<const MemoryAccess> accesses) {
   bool shared = false;
   for (const MemoryAccess& access : accesses) {
     if (!access.Has(kPolls | kGuessed) ||
@@ -50,14 +51,6 @@ bool HoldScheduler::SharesLock(const Stream& stream, std::span<const MemoryAcces
     shared = shared || (last != user && last >> 32U == user >> 32U);
   }
   return shared;
-}
-
-bool HoldScheduler::Due(HoldPolicy& policy, HoldNeed need) const {
-  if (need == HoldNeed::kNone) return false;
-  if (thorough_) return true;
-  if (policy.has_shown_enough()) return false;
-  return policy.InSample() || need == HoldNeed::kEvery ||
-         (need == HoldNeed::kWhileCheap && probe_.budget.AllowsOptional());
 }
 
 bool HoldScheduler::AnyStreamMayBeWaiting() {

@@ -44,7 +44,13 @@ class HoldScheduler {
   }
 
   // Counts a use of what has this policy, and says whether that use gets a hold.
-  bool Due(HoldPolicy& policy, HoldNeed need) const;
+  bool Due(HoldPolicy& policy, HoldNeed need) const {
+    if (need == HoldNeed::kNone) return false;
+    if (thorough_) return true;
+    if (policy.has_shown_enough()) return false;
+    return policy.InSample() || need == HoldNeed::kEvery ||
+           (need == HoldNeed::kWhileCheap && probe_.budget.AllowsOptional());
+  }
   // Why no hold can be made now.
   std::optional<SkipReason> Obstacle(const Context& context);
   // Counts the threads now, and again at the next launch that depends on their number.
