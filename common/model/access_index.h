@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <iterator>
 #include <span>
 #include <tuple>
 
@@ -59,6 +60,7 @@ class AccessIndex {
         ++at;
       } else if (can_go(at->second)) {
         at = users.Erase(at);
+        if (at != users.end() && std::next(at) != users.end()) Prefetch(std::next(at)->second);
       } else {
         break;
       }
@@ -104,6 +106,7 @@ class AccessIndex {
   // one whose work must stay would stop every search.
   static constexpr size_t kLastingStreams = 16;
   static constexpr StreamId kLastStream{~uint32_t{0}};
+  static constexpr size_t kCacheLineBytes = 64;
 
   using Key = std::tuple<Address, uint64_t, AccessFlags, StreamId>;
   struct Band {
@@ -138,6 +141,16 @@ class AccessIndex {
     }
   };
 
+  // With thousands of streams, the last work of each has left the CPU's caches when its turn comes
+  // again. Unless this is inlined, GCC finds that it has no effect, and drops the call.
+  [[gnu::always_inline]] static void Prefetch(const User& user) {
+    if constexpr (requires { user.get(); }) {
+      const auto bytes = std::as_bytes(std::span(user.get(), 1));
+      for (size_t at = 0; at < bytes.size(); at += kCacheLineBytes) __builtin_prefetch(&bytes[at]);
+      __builtin_prefetch(&bytes.back());
+    }
+  }
+
   static MemoryAccess AccessOf(const Key& key) {
     const auto& [address, size, uses, stream] = key;
     return {.address = address, .size = size, .uses = uses};
@@ -153,7 +166,11 @@ class AccessIndex {
     auto at = band.users.LowerBound({lowest, 0, 0, StreamId{}});
     while (at != band.users.end()) {
       const MemoryAccess other = AccessOf(at->first);
-      if (other.address > access.address && !access.Covers(other.address)) break;
+      if (other.address > access.address && !access.Covers(other.address)) {
+        // Streams that share out a buffer tend to take its parts in order.
+        Prefetch(at->second);
+        break;
+      }
       const bool wanted = other.Overlaps(access) && matters(other);
       if (wanted) visit(at->second, other);
       ++at;
