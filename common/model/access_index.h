@@ -16,6 +16,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "common/model/finger_map.h"
+#include "common/platform/prefetch.h"
 #include "common/types/access.h"
 #include "common/types/ids.h"
 
@@ -60,7 +61,7 @@ class AccessIndex {
         ++at;
       } else if (can_go(at->second)) {
         at = users.Erase(at);
-        if (at != users.end() && std::next(at) != users.end()) Prefetch(std::next(at)->second);
+        if (at != users.end() && std::next(at) != users.end()) PrefetchUser(std::next(at)->second);
       } else {
         break;
       }
@@ -106,7 +107,6 @@ class AccessIndex {
   // one whose work must stay would stop every search.
   static constexpr size_t kLastingStreams = 16;
   static constexpr StreamId kLastStream{~uint32_t{0}};
-  static constexpr size_t kCacheLineBytes = 64;
 
   using Key = std::tuple<Address, uint64_t, AccessFlags, StreamId>;
   struct Band {
@@ -143,11 +143,12 @@ class AccessIndex {
 
   // With thousands of streams, the last work of each has left the CPU's caches when its turn comes
   // again. Unless this is inlined, GCC finds that it has no effect, and drops the call.
-  [[gnu::always_inline]] static void Prefetch(const User& user) {
+  [[gnu::always_inline]] static void PrefetchUser(const User& user) {
     if constexpr (requires { user.get(); }) {
-      const auto bytes = std::as_bytes(std::span(user.get(), 1));
-      for (size_t at = 0; at < bytes.size(); at += kCacheLineBytes) __builtin_prefetch(&bytes[at]);
-      __builtin_prefetch(&bytes.back());
+      const std::span bytes(reinterpret_cast<const char*>(user.get()), sizeof(*user));
+      for (size_t at = 0; at < bytes.size(); at += platform::kCacheLine)
+        platform::Prefetch(&bytes[at]);
+      platform::Prefetch(&bytes.back());
     }
   }
 
@@ -168,7 +169,7 @@ class AccessIndex {
       const MemoryAccess other = AccessOf(at->first);
       if (other.address > access.address && !access.Covers(other.address)) {
         // Streams that share out a buffer tend to take its parts in order.
-        Prefetch(at->second);
+        PrefetchUser(at->second);
         break;
       }
       const bool wanted = other.Overlaps(access) && matters(other);
