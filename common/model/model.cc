@@ -141,8 +141,7 @@ bool Model::NeedsTimes(const Work& work) const {
 // A Work is large, so it is filled in where it will stay.
 WorkPtr Model::NewWork(const WorkIssued& event) {
   const Action& action = event.action;
-  // With make_shared, the weak pointer in `untimed_` would keep all its memory from being reused.
-  WorkPtr work = std::make_unique_for_overwrite<Work>();
+  WorkPtr work = MakeLocal<Work>();
   work->id = event.id;
   work->call = event.call;
   work->kind = action.kind;
@@ -192,7 +191,7 @@ void Model::On(const WorkIssued& event) {
     if (!work->gated) gates_.erase(gate);
   }
   const bool timed = timing_ || !IsLaunch(action.kind);
-  if (timed && NeedsTimes(*work)) untimed_.Add(event.call, 0, work);
+  if (timed && NeedsTimes(*work)) untimed_.Add(event.call, 0, *work);
   later_writers_.Add(work);
   accesses_.Add(work);
   thread_order_.Add(work);
@@ -287,9 +286,9 @@ void Model::PairSiblings(const WorkIssued& event, const WorkPtr& work, const Gra
   const auto launch = [&](uint32_t index) {
     WorkPtr& node = launched[index];
     if (node) return node;
-    node = std::make_unique<Work>(work->Node((*work->nodes)[index]));
+    node = MakeLocal<Work>(work->Node((*work->nodes)[index]));
     node->launch = work;
-    if (graph.TraceId(index) != 0) untimed_.Add(event.call, graph.TraceId(index), node);
+    if (graph.TraceId(index) != 0) untimed_.Add(event.call, graph.TraceId(index), *node);
     return node;
   };
   const auto add = [&](Pair pair) {
@@ -317,8 +316,8 @@ void Model::On(const WorkRan& event) {
   if (event.start == 0 || event.end < event.start) return;
   usage_.Ran(event);
   const auto note = [&](uint32_t node) {
-    const WorkPtr work = untimed_.Find(event.call, node);
-    if (!work) return;
+    Work* work = untimed_.Find(event.call, node);
+    if (work == nullptr) return;
     // A graph launch or a large copy comes in several records.
     const TimeSpan old = work->ran.value_or(TimeSpan{.start = event.start, .end = event.end});
     work->ran = {.start = std::min(old.start, event.start), .end = std::max(old.end, event.end)};

@@ -11,6 +11,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "common/code/risks.h"
+#include "common/model/link.h"
 #include "common/model/local_ptr.h"
 #include "common/model/memory.h"
 #include "common/model/nvtx.h"
@@ -123,6 +124,8 @@ struct Work {
   std::shared_ptr<const std::string> graph_gap_in_words;
   // For a node: its launch.
   LocalPtr<const Work> launch;
+  // Tells UntimedWork when this work is gone.
+  Link untimed_entry;
 
   std::span<const MemoryAccess> AllAccesses() const {
     return accesses_of_nodes ? std::span(*accesses_of_nodes)

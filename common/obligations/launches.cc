@@ -69,7 +69,7 @@ void Launches::Count(const model::WorkPtr& work, Change change, const Place& pla
       return access.Has(use) && access.Covers(place.address);
     });
     if (work->nodes && node.kind == WorkKind::kKernel && uses_word && part == work)
-      part = std::make_unique<Work>(work->Node(node));
+      part = model::MakeLocal<Work>(work->Node(node));
   });
   Handshake& handshake = into[{.kernel = part->kernel,
                                .change = change,

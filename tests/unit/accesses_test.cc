@@ -37,11 +37,11 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
     const MemoryAccess access{.address = 4096 * (1 + (random() % words)),
                               .size = 4,
                               .uses = random() % 2 == 0 ? kReads : kWrites};
-    const WorkPtr work = std::make_unique<Work>(Work{.id = WorkId{step},
-                                                     .position = order.Issue(stream),
-                                                     .kind = WorkKind::kKernel,
-                                                     .kernel = KernelId{seed % 4 == 1 ? 1 : step},
-                                                     .accesses = {access}});
+    const WorkPtr work = MakeLocal<Work>(Work{.id = WorkId{step},
+                                              .position = order.Issue(stream),
+                                              .kind = WorkKind::kKernel,
+                                              .kernel = KernelId{seed % 4 == 1 ? 1 : step},
+                                              .accesses = {access}});
     const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
       const MemoryAccess& other = earlier->accesses[0];
       return other.address == access.address && (other.Has(kWrites) || access.Has(kWrites)) &&
@@ -68,10 +68,10 @@ TEST_CASE("A free names the first launch at the lowest address, or else the firs
   const auto named_after = [&](WorkKind kind, const MemoryAccess& access) {
     const StreamId stream{++issued};
     order.On(StreamSeen{.id = stream});
-    accesses.Add(std::make_unique<Work>(Work{.id = WorkId{issued},
-                                             .position = order.Issue(stream),
-                                             .kind = kind,
-                                             .accesses = {access}}));
+    accesses.Add(MakeLocal<Work>(Work{.id = WorkId{issued},
+                                      .position = order.Issue(stream),
+                                      .kind = kind,
+                                      .accesses = {access}}));
     order.Issue(kFreer);
     return Number(accesses.UnorderedUser(allocation, kFreer)->id);
   };
