@@ -92,8 +92,9 @@ ClockNodePtr Merged(const ClockNodePtr& one, const ClockNodePtr& other) {
     first->covered = second;
     return first;
   }
+  // It includes all that `one` does. A join meets the same clock of the fork in each branch.
   return MakeLocal<const ClockNode>(
-      ClockNode{.level = first->level, .slots = std::move(merged.slots)});
+      ClockNode{.level = first->level, .slots = std::move(merged.slots), .covered = one->covered});
 }
 
 // `first_id` is that of the stream in the node's first slot.
@@ -175,7 +176,7 @@ void Clock::Merge(StreamPosition position) {
 }
 
 void Clock::Merge(const Clock& other) {
-  if (other.root_ && other.root_ != root_) {
+  if (other.root_ && other.root_ != root_ && !(root_ && KnownToCover(*root_, other.root_))) {
     root_ = Merged(root_, other.root_);
     const auto now_in_tree = [&](StreamPosition own) { return TreeIncludes(other.root_, own); };
     recent_count_ -=
