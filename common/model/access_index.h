@@ -55,17 +55,10 @@ class AccessIndex {
     if (first_streams_.size() <= kLastingStreams) return;
     auto& users = PartOf(access).BandOf(access).users;
     auto at = users.LowerBound({access.address, access.size, access.uses, StreamId{}});
-    for (size_t kept = 0; at != users.end() && IsKeyOf(access, at->first);) {
-      if (kept < kLastingStreams) {
-        ++kept;
-        ++at;
-      } else if (can_go(at->second)) {
-        at = users.Erase(at);
-        if (at != users.end() && std::next(at) != users.end()) PrefetchUser(std::next(at)->second);
-      } else {
-        break;
-      }
-    }
+    const auto at_repeat = [&] { return at != users.end() && IsKeyOf(access, at->first); };
+    for (size_t kept = 0; kept < kLastingStreams && at_repeat(); ++kept) ++at;
+    for (size_t gone = 0; gone < kMostDropped && at_repeat() && can_go(at->second); ++gone)
+      at = users.Erase(at);
   }
 
   void ForEachUser(const auto& visit) const {
@@ -106,6 +99,9 @@ class AccessIndex {
   // DropRepeats passes over this many of the oldest streams. They tend to be those that last, and
   // one whose work must stay would stop every search.
   static constexpr size_t kLastingStreams = 16;
+  // It drops at most this many at a time, which still outpaces the one entry that is added. A pool
+  // of streams then keeps its entries, which it would only have to add again in its next round.
+  static constexpr size_t kMostDropped = 4;
   static constexpr StreamId kLastStream{~uint32_t{0}};
 
   using Key = std::tuple<Address, uint64_t, AccessFlags, StreamId>;
@@ -142,14 +138,9 @@ class AccessIndex {
   };
 
   // With thousands of streams, the last work of each has left the CPU's caches when its turn comes
-  // again. Unless this is inlined, GCC finds that it has no effect, and drops the call.
+  // again.
   [[gnu::always_inline]] static void PrefetchUser(const User& user) {
-    if constexpr (requires { user.get(); }) {
-      const std::span bytes(reinterpret_cast<const char*>(user.get()), sizeof(*user));
-      for (size_t at = 0; at < bytes.size(); at += platform::kCacheLine)
-        platform::Prefetch(&bytes[at]);
-      platform::Prefetch(&bytes.back());
-    }
+    if constexpr (requires { user.get(); }) platform::PrefetchWhole(*user);
   }
 
   static MemoryAccess AccessOf(const Key& key) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #ifdef _MSC_VER
 #include <xmmintrin.h>
@@ -18,6 +19,14 @@ inline void Prefetch(const char* address) {
 #else
   __builtin_prefetch(address);
 #endif
+}
+
+// Likewise for all of an object. Unless this is inlined, and so is a caller that does nothing else,
+// GCC finds that it has no effect, and drops the call.
+[[gnu::always_inline]] inline void PrefetchWhole(const auto& object) {
+  const std::span bytes(reinterpret_cast<const char*>(&object), sizeof(object));
+  for (size_t at = 0; at < bytes.size(); at += kCacheLine) Prefetch(&bytes[at]);
+  Prefetch(&bytes.back());
 }
 
 }  // namespace replaycheck::platform

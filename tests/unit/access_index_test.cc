@@ -44,5 +44,18 @@ TEST_CASE("An index finds just the overlaps in which one writes, at its edges to
   }
 }
 
+TEST_CASE("With a stream for each task, repeats are dropped faster than they are added") {
+  constexpr MemoryAccess kInput{.address = 4096, .size = 4, .uses = kReads};
+  constexpr uint32_t kBacklog = 1000;
+  AccessIndex<uint32_t> index;
+  for (uint32_t task = 1; task <= kBacklog; ++task) index.At(StreamId{task}, kInput) = task;
+  for (uint32_t task = kBacklog + 1; task <= 2 * kBacklog; ++task) {
+    index.DropRepeats(kInput, [](uint32_t /*earlier*/) { return true; });
+    index.At(StreamId{task}, kInput) = task;
+  }
+  // The sixteen oldest streams, and the newest.
+  CHECK(index.size() == 17);
+}
+
 }  // namespace
 }  // namespace replaycheck::model
