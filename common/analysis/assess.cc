@@ -52,14 +52,14 @@ Assessment FactsOf(const model::Model& model, const std::vector<std::string>& al
       process.in_flight.push_back(work->As(Role::kLaunched));
   }
   const std::set<KernelId> overlapping = model.neighbours().Overlapping();
-  for (const auto& [id, kernel] : model.kernels()) {
+  model.kernels().ForEach([&](KernelId id, const model::Kernel& kernel) {
     process.kernels[id] = {.kernel = kernel,
                            .name = platform::Demangle(kernel.seen.symbol),
                            .warm = model.neighbours().warm().contains(id),
                            .overlaps = overlapping.contains(id),
                            .usage = model.usage().Of(id),
                            .with_peer = model.peers().involved().contains(id)};
-  }
+  });
   for (const auto& [key, wait] : model.peers().waits()) {
     const auto waiter = process.kernels.find(wait.waiter.kernel);
     if (waiter != process.kernels.end() && wait.pattern != model::PeerPattern::kOneSided)

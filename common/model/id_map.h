@@ -12,8 +12,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/platform/prefetch.h"
 #include "common/types/ids.h"
 
 namespace replaycheck::model {
@@ -24,6 +27,13 @@ class IdMap {
   // Null if the id has no value.
   const Value* Find(Id id) const { return ValueOf(id); }
   Value* Find(Id id) { return ValueOf(id); }
+
+  // Starts to fetch the value of the id after this one, if the two share a page that was just
+  // found.
+  [[gnu::always_inline]] void PrefetchNext(Id id) const {
+    if (InLastPage(id) && SlotNumber(id) + 1 < kIdsInPage)
+      platform::PrefetchWhole((*last_page_)[SlotNumber(id) + 1]);
+  }
 
   // Adds a default value if the id has none.
   Value& operator[](Id id) {
@@ -55,11 +65,16 @@ class IdMap {
     last_page_ = nullptr;
   }
 
-  // Calls `visit` with each value, in no particular order.
+  // Calls `visit` with each id and its value, from the lowest id up.
   void ForEach(const auto& visit) const {
-    for (const auto& [number, page] : pages_) {
-      for (const std::optional<Value>& value : *page) {
-        if (value) visit(*value);
+    std::vector<std::pair<uint32_t, const Page*>> in_order;
+    in_order.reserve(pages_.size());
+    for (const auto& [number, page] : pages_) in_order.emplace_back(number, page.get());
+    std::ranges::sort(in_order);
+    for (const auto& [number, page] : in_order) {
+      for (uint32_t slot = 0; slot < kIdsInPage; ++slot) {
+        if (const std::optional<Value>& value = (*page)[slot])
+          visit(Id{(number * kIdsInPage) + slot}, *value);
       }
     }
   }
@@ -87,9 +102,10 @@ class IdMap {
     return true;
   }
 
+  bool InLastPage(Id id) const { return last_page_ != nullptr && last_number_ == PageNumber(id); }
+
   Value* ValueOf(Id id) const {
-    const bool in_last_page = last_page_ != nullptr && last_number_ == PageNumber(id);
-    if (!in_last_page && !FindPage(PageNumber(id))) return nullptr;
+    if (!InLastPage(id) && !FindPage(PageNumber(id))) return nullptr;
     std::optional<Value>& value = (*last_page_)[SlotNumber(id)];
     return value ? &*value : nullptr;
   }

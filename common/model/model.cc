@@ -123,13 +123,13 @@ bool Model::NoteDeviceFault(uint32_t error) {
 
 bool Model::CanWait(const Action& action) const {
   if (action.kind != WorkKind::kKernel) return CanBlockStream(action.kind);
-  const auto kernel = kernels_.find(action.kernel);
-  return kernel != kernels_.end() && kernel->second.seen.waits;
+  const Kernel* kernel = kernels_.Find(action.kernel);
+  return kernel != nullptr && kernel->seen.waits;
 }
 
 WaitLimit Model::LimitOf(const Action& action) const {
-  const auto kernel = kernels_.find(action.kernel);
-  return kernel != kernels_.end() ? kernel->second.seen.limit : WaitLimit::kUnknown;
+  const Kernel* kernel = kernels_.Find(action.kernel);
+  return kernel != nullptr ? kernel->seen.limit : WaitLimit::kUnknown;
 }
 
 bool Model::NeedsTimes(const Work& work) const {

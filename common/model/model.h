@@ -120,7 +120,7 @@ class Model {
 
   const Run& run() const { return run_; }
   const Totals& totals() const { return totals_; }
-  const absl::flat_hash_map<KernelId, Kernel>& kernels() const { return kernels_; }
+  const IdMap<KernelId, Kernel>& kernels() const { return kernels_; }
   const std::map<SiteId, SiteLocated>& sites() const { return sites_; }
   const Order& order() const { return order_; }
   const Nvtx& nvtx() const { return nvtx_; }
@@ -279,7 +279,7 @@ class Model {
 
   Run run_;
   Totals totals_;
-  absl::flat_hash_map<KernelId, Kernel> kernels_;
+  IdMap<KernelId, Kernel> kernels_;
   std::map<SiteId, SiteLocated> sites_;
   Order order_;
   Memory memory_;

@@ -110,11 +110,11 @@ Times Usage::SortedDurations::Summarise() const {
 }
 
 Usage::Kernel Usage::Of(KernelId id) const {
-  const auto found = kernels_.find(id);
-  if (found == kernels_.end()) return {};
-  Kernel kernel = found->second.facts;
-  kernel.all = found->second.all.Summarise();
-  kernel.profiled = found->second.profiled.Summarise();
+  const Record* record = kernels_.Find(id);
+  if (record == nullptr) return {};
+  Kernel kernel = record->facts;
+  kernel.all = record->all.Summarise();
+  kernel.profiled = record->profiled.Summarise();
   return kernel;
 }
 
@@ -135,9 +135,9 @@ Usage::Call* Usage::Find(CallId id) {
 }
 
 Usage::Kernel& Usage::Note(const Action& action, SiteId site) {
-  const auto [found, added] = kernels_.try_emplace(action.kernel);
-  Kernel& kernel = found->second.facts;
-  if (added) kernel = {.grid = action.grid, .block = action.block, .site = site};
+  const bool is_new = kernels_.Find(action.kernel) == nullptr;
+  Kernel& kernel = kernels_[action.kernel].facts;
+  if (is_new) kernel = {.grid = action.grid, .block = action.block, .site = site};
   kernel.shape_varies =
       kernel.shape_varies || kernel.grid != action.grid || kernel.block != action.block;
   return kernel;

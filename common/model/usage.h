@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/model/durations.h"
+#include "common/model/id_map.h"
 #include "common/types/events.h"
 
 namespace replaycheck::model {
@@ -82,7 +83,7 @@ class Usage {
   Call* Find(CallId id);
   Kernel& Note(const Action& action, SiteId site);
 
-  absl::flat_hash_map<KernelId, Record> kernels_;
+  IdMap<KernelId, Record> kernels_;
   // In the order of their ids.
   std::deque<Call> calls_;
   // The place in `calls_` where Find looks first.

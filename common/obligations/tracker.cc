@@ -282,7 +282,7 @@ Settlement Tracker::Settle() const {
   if (model_.run().start.inside_ncu) return {.gaps = GapsInsideNcu(model_)};
   Accounts accounts = accounts_;
   std::vector<const Launch*> current;
-  current_.ForEach([&](const Launch& launch) {
+  current_.ForEach([&](ThreadId /*thread*/, const Launch& launch) {
     if (launch.work) current.push_back(&launch);
   });
   std::ranges::sort(current, {}, [](const Launch* launch) { return launch->work->id; });

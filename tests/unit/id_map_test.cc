@@ -4,7 +4,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 #include <map>
 #include <random>
-#include <set>
+#include <vector>
 
 namespace replaycheck::model {
 namespace {
@@ -37,11 +37,10 @@ TEST_CASE("A map in pages agrees with a plain one") {
     if (found != nullptr) REQUIRE(*found == plain[asked]);
     REQUIRE(paged.size() == plain.size());
   }
-  std::multiset<int> expected;
-  for (const auto& [id, value] : plain) expected.insert(value);
-  std::multiset<int> visited;
-  paged.ForEach([&](int value) { visited.insert(value); });
-  CHECK(visited == expected);
+  using Entries = std::vector<std::pair<StreamId, int>>;
+  Entries visited;
+  paged.ForEach([&](StreamId id, int value) { visited.emplace_back(id, value); });
+  CHECK(visited == Entries(plain.begin(), plain.end()));
 }
 
 }  // namespace
