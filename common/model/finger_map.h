@@ -32,11 +32,14 @@ class FingerMap {
   Iterator LowerBound(const Key& key) const { return Seek(key); }
   // The first whose key is greater. It searches from the root.
   Iterator UpperBound(const Key& key) const { return tree_.upper_bound(key); }
-  bool Contains(const Key& key) const { return Seek(key) != tree_.end() && finger_->first == key; }
+  // Null if the key has no value.
+  Value* Find(const Key& key) {
+    return Seek(key) != tree_.end() && finger_->first == key ? &finger_->second : nullptr;
+  }
 
   // Adds a default value if the key has none.
   Value& operator[](const Key& key) {
-    if (!Contains(key)) finger_ = tree_.try_emplace(finger_, key);
+    if (Find(key) == nullptr) finger_ = tree_.try_emplace(finger_, key);
     return finger_->second;
   }
 

@@ -51,8 +51,8 @@ void Order::MergeStream(StreamId id, Clock& into) const {
 
 void Order::Count(DependencyKind kind, StreamId from, StreamId to) {
   const Edge edge{.newer = std::max(from, to), .from = from, .to = to, .kind = kind};
-  const bool has_room = edges_.size() < kMaxEdgeGroups || edges_.Contains(edge);
-  ++(has_room ? edges_[edge] : other_edges_[kind]);
+  uint64_t* count = edges_.size() < kMaxEdgeGroups ? &edges_[edge] : edges_.Find(edge);
+  ++(count != nullptr ? *count : other_edges_[kind]);
 }
 
 std::map<Dependency, uint64_t> Order::Edges() const {
@@ -80,6 +80,8 @@ void Order::FollowDefaultStream(StreamId id, Stream& stream, Context& context) {
 
 StreamPosition Order::Issue(StreamId id) {
   Stream& stream = streams_[id];
+  // The streams of a pool take turns in the order of their ids.
+  streams_.PrefetchNext(id);
   Context& context = contexts_[stream.context];
   if (stream.issued++ == stream.complete) context.busy.insert(id);
   stream.after.Merge(context.after);

@@ -24,7 +24,7 @@ TEST_CASE("A map with a finger agrees with a plain one, for keys near the last a
     if (choice < 1000) {
       REQUIRE((fingered[key][0] += step) == (plain[key][0] += step));
     } else if (choice < 1500) {
-      REQUIRE(fingered.Contains(key) == plain.contains(key));
+      REQUIRE((fingered.Find(key) != nullptr) == plain.contains(key));
     } else if (choice < 1990) {
       const auto found = fingered.LowerBound(key);
       const auto expected = plain.lower_bound(key);
