@@ -109,6 +109,13 @@ bool IsWithProcessId(std::string_view path, std::string_view verdict_path) {
   return !id.empty() && id.find_first_not_of("0123456789") == std::string::npos;
 }
 
+bool IsWithRank(std::string_view path, std::string_view verdict_path) {
+  const std::string start = Stem(verdict_path) + "-rank";
+  if (!path.starts_with(start) || !path.ends_with(".json")) return false;
+  const std::string numbers = Stem(path.substr(start.size()));
+  return !numbers.empty() && numbers.find_first_not_of("0123456789-") == std::string::npos;
+}
+
 absl::Status StartIndex(const std::string& path) {
   return platform::AppendToFile(path, kIndexHeading);
 }

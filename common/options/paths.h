@@ -42,6 +42,8 @@ std::string JournalBeside(std::string_view verdict_path);
 std::string WithProcessId(std::string_view verdict_path, uint32_t pid);
 // Whether `path` is such a path, for any process.
 bool IsWithProcessId(std::string_view path, std::string_view verdict_path);
+// Whether `path` is what another rank makes of the same one, with or without a process's id.
+bool IsWithRank(std::string_view path, std::string_view verdict_path);
 
 // One entry of the index. Both are empty for a process that has nowhere to write.
 struct ResultPaths {

@@ -116,8 +116,10 @@ std::string Sarif(const std::vector<Verdict>& verdicts) {
       conclusive = false;
       limits.push_back("Inconclusive: " + verdict.summary);
     }
+    const bool needs_name = verdicts.size() > 1 && !verdict.journal.empty();
     for (const std::string& limit : limits) {
-      const Json note = {{"level", "warning"}, {"message", Message(limit)}};
+      const std::string text = needs_name ? limit + " (" + verdict.journal + ")" : limit;
+      const Json note = {{"level", "warning"}, {"message", Message(text)}};
       if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
     }
   }

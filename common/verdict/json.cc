@@ -5,8 +5,11 @@
 #include <stdexcept>
 #include <type_traits>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/platform/files.h"
+#include "common/platform/text.h"
 #include "common/text/json.h"
 #include "common/text/json_writer.h"
 #include "common/types/names.h"
@@ -247,6 +250,16 @@ class Reader {
   std::string path_;
 };
 
+// For a text that is no JSON. Another tool may have changed its spaces, or sorted its keys.
+bool IsPartOfVerdict(std::string_view text) {
+  // Far more than comes before the counts of `coverage`, where the keys are sorted.
+  constexpr size_t kBytesSearched = 4096;
+  std::string start(text.substr(0, kBytesSearched));
+  std::erase_if(start, absl::ascii_isspace);
+  return BeginsLikeVerdict(text) || start.starts_with(R"({"schema_version":)") ||
+         absl::StrContains(start, R"("graph_launches":)");
+}
+
 }  // namespace
 
 std::string ToJson(const Verdict& verdict) { return Writer::TextOf(verdict); }
@@ -266,15 +279,16 @@ absl::StatusOr<Verdict> FromJson(std::string_view json) try {
   return absl::InvalidArgumentError(failure.what());
 }
 
-Claim ClaimOf(std::string_view json) {
+Claim ClaimOf(std::string_view bytes) {
   // Only these are kept, which saves most of the time for a verdict with many kernels.
   const auto needed = [](int depth, Json::parse_event_t event, const Json& key) {
     return depth != 1 || event != Json::parse_event_t::key || key == "schema_version" ||
            key == "run" || key == "modes" || key == "job" || key == "processes";
   };
+  const std::string json = platform::ToUtf8(bytes);
   const Json parsed = Json::parse(json, needed, /*allow_exceptions=*/false);
   if (parsed.is_discarded())
-    return {.kind = BeginsLikeVerdict(json) ? Claim::Kind::kDamaged : Claim::Kind::kNoVerdict};
+    return {.kind = IsPartOfVerdict(json) ? Claim::Kind::kDamaged : Claim::Kind::kNoVerdict};
   if (!parsed.contains("schema_version") || !parsed.contains("modes")) return {};
   if (parsed.contains("job") || parsed.contains("processes")) return {.kind = Claim::Kind::kSum};
   try {
@@ -301,7 +315,7 @@ absl::Status Store(const Verdict& verdict, const std::string& path) {
 
 absl::StatusOr<Verdict> Load(const std::string& path) {
   const absl::StatusOr<std::string> json = platform::ReadWhole(path);
-  absl::StatusOr<Verdict> verdict = json.ok() ? FromJson(*json) : json.status();
+  absl::StatusOr<Verdict> verdict = json.ok() ? FromJson(platform::ToUtf8(*json)) : json.status();
   if (verdict.ok()) return verdict;
   return absl::Status(
       verdict.status().code(),

@@ -25,7 +25,7 @@ struct Claim {
   uint32_t pid = 0;
   uint64_t began_ms = 0;
 };
-Claim ClaimOf(std::string_view json);
+Claim ClaimOf(std::string_view bytes);
 // Whether its first bytes, however few, are those that ToJson writes.
 bool BeginsLikeVerdict(std::string_view bytes);
 

@@ -185,7 +185,7 @@ void AddLaunches(const Kernel& more, Kernel& total) {
   total.outcomes.Add(more.outcomes);
 }
 
-void DropIdleHelpers(std::vector<Verdict>& verdicts) {
+void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders) {
   const auto is_helper = [](const Verdict& verdict) {
     return !verdict.run.job && verdict.coverage.launches == 0 && verdict.coverage.lost.empty() &&
            verdict.run.exit_status.value_or(0) == 0;
@@ -194,15 +194,24 @@ void DropIdleHelpers(std::vector<Verdict>& verdicts) {
     return verdict.run.ended_ms.value_or(std::numeric_limits<uint64_t>::max());
   };
   // The processes of one command all count its start as their own.
-  std::set<std::pair<uint64_t, uint64_t>> lives;
-  for (const Verdict& verdict : verdicts) {
-    if (!is_helper(verdict)) lives.emplace(verdict.run.began_ms, end_of(verdict));
+  std::set<uint64_t> commands_of_jobs;
+  std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> lives_in_folders;
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (is_helper(verdicts[i])) continue;
+    if (IsRank(verdicts[i])) commands_of_jobs.insert(verdicts[i].run.began_ms);
+    lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, end_of(verdicts[i]));
   }
-  std::erase_if(verdicts, [&](const Verdict& verdict) {
-    return is_helper(verdict) && std::ranges::any_of(lives, [&](const auto& life) {
+  const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
+    return commands_of_jobs.contains(verdict.run.began_ms) ||
+           std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
              return verdict.run.began_ms <= life.second && life.first <= end_of(verdict);
            });
-  });
+  };
+  std::vector<Verdict> all = std::exchange(verdicts, {});
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!is_helper(all[i]) || !ran_beside_other(all[i], folders[i]))
+      verdicts.push_back(std::move(all[i]));
+  }
 }
 
 Verdict Sum(const std::vector<Verdict>& verdicts) {

@@ -16,7 +16,10 @@ inline bool IsRank(const Verdict& verdict) { return verdict.run.job && !verdict.
 // Drops the processes that launched nothing, ended well, and ran beside one that counts. mpirun and
 // torchrun start CUDA to count the GPUs, and so do the workers of a compiler. An idle process of
 // another run stays, so that an earlier result cannot pass for that run's.
-void DropIdleHelpers(std::vector<Verdict>& verdicts);
+//
+// `folders` has the folder of each verdict. Tests that run side by side tend to have one each, so a
+// process in another folder counts only if it is a rank of the same command.
+void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders);
 
 // One verdict for unrelated processes or jobs, with the gravest answer. It holds each of them too.
 Verdict Sum(const std::vector<Verdict>& verdicts);

@@ -202,6 +202,69 @@ def job(folder, *programs):
     shell([COMMAND, "-o", folder], "; ".join(ranks))
 
 
+def ranks_with_one_path(*programs):
+    for rank, program in enumerate(programs):
+        variables = {"PMI_RANK": rank, "PMI_SIZE": len(programs), "REPLAYCHECK_JOB": len(programs)}
+        shell([COMMAND, "-q", "-o", "out/v.json"], program, **variables)
+
+
+@pytest.mark.parametrize("options", [[], ["--ncu", "--set basic"], [RECORDINGS / "plain.rcj"]])
+@pytest.mark.parametrize("gone", [None, "out/v-rank1.json"])
+def test_verdict_of_the_first_rank_stands_for_the_others(options, gone):
+    ranks_with_one_path(HARMLESS, HAZARD)
+    if gone:
+        Path(gone).unlink()
+    assert run(COMMAND, "report", *options, "out/v.json").returncode == 1
+
+
+@pytest.mark.parametrize("path", ["out//v.json", "./out/v.json", "tmp/../out/v.json"])
+def test_other_ranks_are_found_however_the_path_is_spelt(path):
+    ranks_with_one_path(HARMLESS, HAZARD)
+    assert run(COMMAND, "report", path).returncode == 1
+
+
+def test_verdict_of_a_launcher_stands_for_its_ranks():
+    ranks = f"PMI_RANK=0 PMI_SIZE=2 {HARMLESS}; PMI_RANK=1 PMI_SIZE=2 {HAZARD}"
+    shell([COMMAND, "-o", "out/v.json"], f"{FAKE_PROGRAM} no_kernel; {ranks}")
+    assert report("out/v.json") == report("out")
+    assert report("out/v.json")["verdict"] == "unsafe"
+    shell([COMMAND, "-o", "out/v.json"], HARMLESS)
+    assert report("out/v.json")["verdict"] == "safe"
+
+
+@pytest.mark.parametrize("others", [[], [RECORDINGS / "plain.rcj"]])
+def test_verdict_of_the_first_rank_does_not_stand_for_an_earlier_job(others):
+    ranks_with_one_path(HARMLESS, HARMLESS, HAZARD)
+    ranks_with_one_path(HARMLESS, HARMLESS)
+    result = run(COMMAND, "report", "out/v.json", *others)
+    assert (result.returncode, "1 result of earlier jobs" in result.stdout) == (0, True)
+
+
+def test_rank_that_is_named_alone_is_said_to_be_only_one():
+    ranks_with_one_path(HAZARD, HARMLESS)
+    result = run(COMMAND, "report", "out/v-rank1.json")
+    assert (result.returncode, "only rank 1 of 2" in result.stderr) == (0, True)
+
+
+def test_further_process_counts_by_its_journal_alone():
+    shell([COMMAND, "-o", "out/v.json"], f"{HARMLESS}; {HAZARD}")
+    (further,) = Path("out").glob("v-*.json")
+    further.unlink()
+    assert run(COMMAND, "report", "out/v.json").returncode == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("style", [{"sort_keys": True, "indent": 4}, {"separators": (",", ":")}])
+def test_verdict_that_another_tool_has_saved_is_read_or_named(encoding, style):
+    shell([COMMAND, "-o", "out"], HARMLESS)
+    text = json.dumps(report(RECORDINGS / "consumer_first.rcj"), **style)
+    Path("out/mine.json").write_text(text, encoding, newline="\r\n")
+    assert run(COMMAND, "report", "out").returncode == 1
+    Path("out/mine.json").write_text(text[:2000], encoding, newline="\r\n")
+    result = run(COMMAND, "report", "out")
+    assert (result.returncode, "out/mine.json" in result.stderr) == (2, True)
+
+
 def test_each_job_that_is_named_counts():
     job("out", HAZARD, HARMLESS)
     job("local", HARMLESS, HARMLESS)
@@ -281,6 +344,8 @@ def test_journal_that_is_cut_between_records_passes_for_no_idle_helper():
 def test_cut_journal_is_named_as_the_cause():
     Path("cut.rcj").write_bytes((RECORDINGS / "plain.rcj").read_bytes()[:-20])
     assert "cut short" in run(COMMAND, "report", "--format", "sarif", "cut.rcj").stdout
+    several = run(COMMAND, "report", "--format", "sarif", "cut.rcj", RECORDINGS / "plain.rcj")
+    assert "cut.rcj)" in several.stdout
     assert (
         "cut.rcj may be incomplete: the journal is cut" in run(COMMAND, "kernels", "cut.rcj").stderr
     )
@@ -353,6 +418,21 @@ def test_idle_helper_does_not_spoil_its_run():
     assert shell([COMMAND, "--fail-on", "inconclusive", "-o", "out"], script).returncode == 0
     verdict = report("out")
     assert (verdict["verdict"], "processes" in verdict) == ("safe", False)
+
+
+def test_run_that_launched_nothing_is_no_helper_of_one_in_another_folder():
+    idle = f"env -i PATH=/usr/bin:/bin {COMMAND} -q -o local true"
+    shell([COMMAND, "-o", "out"], f"{idle}; {HARMLESS}")
+    assert run(COMMAND, "report", "out").returncode == 0
+    assert run(COMMAND, "report", "out", "local").returncode == 3
+
+
+def test_launcher_in_a_folder_of_its_own_goes_with_its_job():
+    ranks = f"PMI_RANK=0 PMI_SIZE=2 {HARMLESS}; PMI_RANK=1 PMI_SIZE=2 {HARMLESS}"
+    script = f"PLACE=local {FAKE_PROGRAM} no_kernel; {ranks}"
+    shell([COMMAND, "-o", "%q{PLACE}/"], script, PLACE="out")
+    assert run(COMMAND, "report", "local").returncode == 3
+    assert run(COMMAND, "report", "out", "local").returncode == 0
 
 
 def test_helper_that_failed_does_spoil_it():

@@ -79,7 +79,7 @@ absl::StatusOr<CheckedCommand> CheckLine(const std::string& text, const Recorded
 }
 
 int ReportCommand(const Request& request, Policy& policy) {
-  const auto [journals, complete] = FindJournals(request.paths);
+  const auto [journals, complete] = FindJournals(WithOtherRanks(request.paths));
   if (!complete) return kExitUsage;
   const absl::StatusOr<CheckedCommand> checked = CheckLine(*request.ncu, {.journals = journals});
   if (!checked.ok()) return Refuse(absl::StrCat("--ncu: ", checked.status().message()));

@@ -94,7 +94,7 @@ int ApplyPolicy(const Launched& launched, Policy& policy) {
     if (!policy.suppressions.empty() && IsStored(paths.verdict)) Rewrite(paths.verdict, *verdict);
     verdicts.push_back(std::move(*verdict));
   }
-  DropIdleHelpers(verdicts);
+  DropIdleHelpers(verdicts, /*folders=*/std::vector<std::string>(verdicts.size()));
   const verdict::Ranks missing = SumUpJobs(verdicts, launched);
   platform::Write(platform::Output::kError, policy.suppressions.Text());
   if (launched.status != 0 || policy.fail_on.empty()) return launched.status;

@@ -54,6 +54,57 @@ Claim ClaimOfFile(const std::string& path) {
                                                           : claim;
 }
 
+// The result of another process that was given the same path.
+struct Namesake {
+  // Its verdict, or its journal if it was killed before it wrote one.
+  std::string file;
+  // Unset if the file is too damaged to tell.
+  std::optional<uint64_t> began_ms;
+
+  bool MayShareCommandWith(const Claim& claim) const {
+    return !began_ms || *began_ms == claim.began_ms;
+  }
+};
+
+// It lists each folder once, as thousands of its files can be named.
+class Namesakes {
+ public:
+  // `is_variant` tells whether the path of a verdict was made from `path`.
+  std::vector<Namesake> Of(const fs::path& given, const auto& is_variant) {
+    const std::set<std::string>& files = FilesIn(given.parent_path());
+    // It is spelt as the files are, even if it was given with a doubled slash.
+    const std::string path = (given.parent_path() / given.filename()).string();
+    const std::string start = fs::path(JournalBeside(path)).replace_extension().string() + "-";
+    std::vector<Namesake> found;
+    for (auto file = files.lower_bound(start); file != files.end() && file->starts_with(start);
+         ++file) {
+      const std::string verdict = fs::path(*file).replace_extension(".json").string();
+      if (!is_variant(verdict, path)) continue;
+      if (file->ends_with(".rcj") && !files.contains(verdict)) {
+        const std::optional<RunKey> run = RunOfJournal(*file);
+        found.push_back({*file, run ? std::optional(run->second) : std::nullopt});
+      } else if (const Claim claim = *file == verdict ? ClaimOfFile(*file) : Claim();
+                 claim.kind != Claim::Kind::kNoVerdict) {
+        const bool damaged = claim.kind == Claim::Kind::kDamaged;
+        found.push_back({*file, damaged ? std::nullopt : std::optional(claim.began_ms)});
+      }
+    }
+    return found;
+  }
+
+ private:
+  const std::set<std::string>& FilesIn(const fs::path& folder) {
+    const auto [files, is_new] = folders_.try_emplace(folder.string());
+    if (!is_new) return files->second;
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder / ".", error))
+      files->second.insert((folder / entry.path().filename()).string());
+    return files->second;
+  }
+
+  std::map<std::string, std::set<std::string>> folders_;
+};
+
 class Finder {
  public:
   void AddPath(const std::string& path) {
@@ -98,19 +149,16 @@ class Finder {
   }
 
   // Further processes of the command that wrote v.json have written v-1234.json and so on.
-  void AddOthersOfCommand(const fs::path& path, const Claim& first) {
+  void AddOthersOfCommand(const std::string& path, const Claim& first) {
     if (first.kind != Claim::Kind::kOneProcess) return;
-    std::map<std::string, Claim> others;
-    std::error_code error;
-    for (const fs::directory_entry& entry :
-         fs::directory_iterator(fs::absolute(path, error).parent_path(), error)) {
-      const std::string other = (path.parent_path() / entry.path().filename()).string();
-      if (!IsWithProcessId(other, path.string())) continue;
-      const Claim claim = ClaimOfFile(other);
-      if (claim.kind == Claim::Kind::kDamaged || claim.began_ms == first.began_ms)
-        others[other] = claim;
+    for (const Namesake& other : namesakes_.Of(path, IsWithProcessId)) {
+      if (!other.MayShareCommandWith(first)) continue;
+      if (other.file.ends_with(".rcj")) {
+        AddJournal(other.file);
+      } else {
+        AddVerdict(other.file, ClaimOfFile(other.file));
+      }
     }
-    for (const auto& [other, claim] : others) AddVerdict(other, claim);
   }
 
   void AddVerdict(const std::string& path, const Claim& claim) {
@@ -168,6 +216,7 @@ class Finder {
   }
 
   SavedResults found_;
+  Namesakes namesakes_;
   // The files that have been taken or left out.
   std::set<std::string> listed_;
 };
@@ -179,6 +228,22 @@ bool IsRankWithoutCuda(const std::string& path) {
 }
 
 }  // namespace
+
+std::vector<std::string> WithOtherRanks(const std::vector<std::string>& paths) {
+  std::vector<std::string> all = paths;
+  Namesakes namesakes;
+  for (const std::string& path : paths) {
+    const std::vector<Namesake> others = namesakes.Of(path, IsWithRank);
+    const Claim first = others.empty() ? Claim() : ClaimOfFile(path);
+    if (first.kind != Claim::Kind::kRank && first.kind != Claim::Kind::kOneProcess) continue;
+    for (const Namesake& other : others) {
+      // A launcher that starts CUDA takes the path before rank 0 can.
+      if (first.kind == Claim::Kind::kRank || other.MayShareCommandWith(first))
+        all.push_back(other.file);
+    }
+  }
+  return all;
+}
 
 SavedResults FindResults(const std::vector<std::string>& paths) {
   Finder finder;

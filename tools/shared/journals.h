@@ -16,6 +16,10 @@ struct SavedResults {
   std::vector<std::string> problems;
 };
 
+// Adds to a verdict v.json the files of the other ranks that were given its path: v-rank1.json and
+// so on. Some may be from an earlier job.
+std::vector<std::string> WithOtherRanks(const std::vector<std::string>& paths);
+
 // Where a verdict and the journal of its name are from different runs, it takes the later and says
 // so.
 SavedResults FindResults(const std::vector<std::string>& paths);

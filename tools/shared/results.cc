@@ -9,7 +9,10 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "common/analysis/analyser.h"
+#include "common/options/paths.h"
+#include "common/text/console.h"
 #include "common/verdict/answer.h"
 #include "common/verdict/json.h"
 #include "common/verdict/merge.h"
@@ -50,14 +53,23 @@ void ListJournals(const std::vector<Verdict>& verdicts, Results& results) {
   }
 }
 
-// The folder among the paths that has the file, or else the file itself.
+// The path that stands for the file: its folder, or the verdict of its job's first rank. With none,
+// it is the file itself.
 std::string SourceOf(const std::string& file, const std::vector<std::string>& paths) {
   if (paths.size() == 1) return paths.front();
-  const auto has_it = [&](const fs::path& path) {
-    return path / fs::path(file).filename() == file;
+  const std::string verdict = fs::path(file).replace_extension(".json").string();
+  const auto has_it = [&](const std::string& path) {
+    return path / fs::path(file).filename() == file || IsWithRank(verdict, path) ||
+           (!path.ends_with(".rcj") && JournalBeside(path) == file);
   };
-  const auto folder = std::ranges::find_if(paths, has_it);
-  return folder == paths.end() ? file : *folder;
+  const auto source = std::ranges::find_if(paths, has_it);
+  return source == paths.end() ? file : *source;
+}
+
+void SayIfOnlyOneRank(const Verdict& verdict) {
+  if (!IsRank(verdict) || verdict.run.job->size < 2) return;
+  text::Complain(absl::StrCat("this is only rank ", verdict.run.job->rank, " of ",
+                              verdict.run.job->size, "; to judge the job, name its folder"));
 }
 
 // A folder may have been used before, so only its latest job counts. Each path counts, so there can
@@ -96,7 +108,7 @@ Results ResultsOf(std::vector<Verdict> verdicts) {
 }
 
 Results ReadResults(const std::vector<std::string>& paths) {
-  const SavedResults saved = FindResults(paths);
+  const SavedResults saved = FindResults(WithOtherRanks(paths));
   std::vector<std::string> files = saved.journals;
   files.insert(files.end(), saved.verdicts.begin(), saved.verdicts.end());
   std::vector<absl::StatusOr<Verdict>> read = ReadAll(files, saved.journals.size());
@@ -104,10 +116,13 @@ Results ReadResults(const std::vector<std::string>& paths) {
   std::vector<Verdict> all;
   // For each rank in `all`, in their order.
   std::vector<std::string> sources;
+  // For each of `all`.
+  std::vector<std::string> folders;
   std::vector<std::string> problems = saved.problems;
   for (size_t i = 0; i < files.size(); ++i) {
     if (read[i].ok()) {
       if (IsRank(*read[i])) sources.push_back(SourceOf(files[i], paths));
+      folders.push_back(fs::path(files[i]).parent_path().string());
       all.push_back(std::move(*read[i]));
     } else {
       Refuse(read[i].status());
@@ -115,12 +130,13 @@ Results ReadResults(const std::vector<std::string>& paths) {
     }
   }
   // This comes first, as the launcher of an earlier job goes with that job. It drops no rank.
-  DropIdleHelpers(all);
+  DropIdleHelpers(all, folders);
 
   // One journal that is named alone is about that process, even if it is a rank.
   std::error_code error;
-  const bool merges =
-      paths.size() > 1 || fs::is_directory(paths.front(), error) || saved.journals.empty();
+  const bool merges = paths.size() > 1 || files.size() > 1 ||
+                      fs::is_directory(paths.front(), error) || saved.journals.empty();
+  if (!merges && !all.empty()) SayIfOnlyOneRank(all.front());
   Results results;
   std::map<std::string, std::vector<Verdict>> ranks;
   auto source = sources.begin();
