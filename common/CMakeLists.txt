@@ -38,8 +38,8 @@ replaycheck_folder(common/code
 target_link_libraries(replaycheck_common_code PRIVATE replaycheck_unpackers)
 
 replaycheck_folder(common/model
-  SOURCES accesses.cc clock.cc durations.cc graphs.cc later_writers.cc model.cc nvtx.cc order.cc
-          pairs.cc peers.cc stuck_calls.cc thread_order.cc usage.cc work.cc
+  SOURCES accesses.cc clock.cc crowds.cc durations.cc graphs.cc later_writers.cc model.cc nvtx.cc
+          order.cc pairs.cc peers.cc stuck_calls.cc thread_order.cc usage.cc work.cc
   USES common/code common/platform common/types)
 # Every event goes through these two.
 replaycheck_optimise(replaycheck_common_journal 3)

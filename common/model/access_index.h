@@ -11,6 +11,7 @@
 #include <array>
 #include <bit>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <tuple>
 
@@ -21,6 +22,15 @@
 #include "common/types/ids.h"
 
 namespace replaycheck::model {
+
+// The entries of one band of an index whose addresses lie between two, both included.
+struct EntryRun {
+  size_t band = 0;
+  Address first = 0;
+  Address last = 0;
+};
+
+inline std::optional<Address> PassOverNone(const EntryRun& /*run*/) { return std::nullopt; }
 
 // `User` identifies the work that made an access: a pointer to it, or the number of a graph's node.
 template <class User>
@@ -40,13 +50,29 @@ class AccessIndex {
   // Calls `visit` with each user and access that overlaps `access`, if one of the two writes and
   // `matters` accepts it. An access that does not matter costs one look, however many streams have
   // made it.
-  void ForEachOverlap(const MemoryAccess& access, const auto& matters, const auto& visit) const {
+  //
+  // A long search shows `pass_over` the run that lies ahead. That may return an address up to which
+  // the entries are of no interest.
+  void ForEachOverlap(const MemoryAccess& access, const auto& matters, const auto& visit,
+                      const auto& pass_over) const {
     for (const Part& part : std::span(parts_).first(access.Has(kWrites) ? 2 : 1)) {
       if (part.extent.Misses(access)) continue;
       for (const Band& band : part.bands) {
-        if (!band.users.empty()) ForEachOverlapIn(band, access, matters, visit);
+        if (!band.users.empty()) ForEachOverlapIn(band, access, matters, visit, pass_over);
       }
     }
+  }
+
+  // The band of an access's entry, counted through both parts.
+  static size_t BandNumber(const MemoryAccess& access) {
+    return (PartNumber(access) * kBands) + BandInPart(access);
+  }
+
+  void ForEachUserIn(const EntryRun& run, const auto& visit) const {
+    const auto& users = parts_[run.band / kBands].bands[run.band % kBands].users;
+    for (auto at = users.LowerBound({run.first, 0, 0, StreamId{}});
+         at != users.end() && AccessOf(at->first).address <= run.last; ++at)
+      visit(at->second);
   }
 
   // For a program that makes a stream for each task, in which each repeats the accesses of the last
@@ -102,6 +128,8 @@ class AccessIndex {
   // It drops at most this many at a time, which still outpaces the one entry that is added. A pool
   // of streams then keeps its entries, which it would only have to add again in its next round.
   static constexpr size_t kMostDropped = 4;
+  // A shorter search is quicker than any attempt to pass over its entries.
+  static constexpr size_t kLongSearch = 32;
   static constexpr StreamId kLastStream{~uint32_t{0}};
 
   using Key = std::tuple<Address, uint64_t, AccessFlags, StreamId>;
@@ -116,9 +144,8 @@ class AccessIndex {
     Address highest = 0;
 
     void Add(const MemoryAccess& access) {
-      const uint64_t bytes_above = ~Address{0} - access.address;
       lowest = std::min(lowest, access.address);
-      highest = std::max(highest, access.address + std::min(access.Reach() - 1, bytes_above));
+      highest = std::max(highest, LastByteOf(access));
     }
     bool Misses(const MemoryAccess& access) const {
       return access.address > highest || (access.address < lowest && !access.Covers(lowest));
@@ -132,9 +159,7 @@ class AccessIndex {
     // never waited for, and most searches then end here.
     Extent extent;
 
-    Band& BandOf(const MemoryAccess& access) {
-      return bands[std::min<size_t>(std::bit_width(access.Reach()) / kBitsInBand, kBands - 1)];
-    }
+    Band& BandOf(const MemoryAccess& access) { return bands[BandInPart(access)]; }
   };
 
   // With thousands of streams, the last work of each has left the CPU's caches when its turn comes
@@ -150,18 +175,38 @@ class AccessIndex {
   static bool IsKeyOf(const MemoryAccess& access, const Key& key) {
     return AccessOf(key) == access;
   }
-  Part& PartOf(const MemoryAccess& access) { return parts_[access.Has(kWrites) ? 0 : 1]; }
+  static size_t PartNumber(const MemoryAccess& access) { return access.Has(kWrites) ? 0 : 1; }
+  static size_t BandInPart(const MemoryAccess& access) {
+    return std::min<size_t>(std::bit_width(access.Reach()) / kBitsInBand, kBands - 1);
+  }
+  Part& PartOf(const MemoryAccess& access) { return parts_[PartNumber(access)]; }
+  static Address LastByteOf(const MemoryAccess& access) {
+    return access.address + std::min(access.Reach() - 1, ~Address{0} - access.address);
+  }
 
   static void ForEachOverlapIn(const Band& band, const MemoryAccess& access, const auto& matters,
-                               const auto& visit) {
+                               const auto& visit, const auto& pass_over) {
     const Address lowest = access.address - std::min(access.address, band.longest - 1);
     auto at = band.users.LowerBound({lowest, 0, 0, StreamId{}});
-    while (at != band.users.end()) {
+    // After each failure, it goes twice as far before it asks again.
+    size_t ask_at = kLongSearch;
+    for (size_t looks = 1; at != band.users.end(); ++looks) {
       const MemoryAccess other = AccessOf(at->first);
       if (other.address > access.address && !access.Covers(other.address)) {
         // Streams that share out a buffer tend to take its parts in order.
         PrefetchUser(at->second);
         break;
+      }
+      if (looks == ask_at) {
+        // The entries that start before the access tend to be of one buffer, and have one address.
+        const Address last = other.address < access.address ? other.address : LastByteOf(access);
+        const std::optional<Address> passed =
+            pass_over(EntryRun{.band = BandNumber(other), .first = other.address, .last = last});
+        ask_at += passed ? 1 : looks;
+        if (passed) {
+          at = band.users.UpperBound({*passed, ~uint64_t{0}, ~AccessFlags{0}, kLastStream});
+          continue;
+        }
       }
       const bool wanted = other.Overlaps(access) && matters(other);
       if (wanted) visit(at->second, other);

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+
 namespace replaycheck::model {
 namespace {
 
@@ -113,6 +115,7 @@ void Accesses::Index(const WorkPtr& work) {
     if (!user) ++added_since_sweep_;
     // Work that comes from the chain can be older than what the index holds already.
     if (!user || user->id < work->id) user = work;
+    crowds_.Indexed(access, *work);
   }
   if (added_since_sweep_ > std::max(kFewestBetweenSweeps, kept_by_sweep_)) Sweep();
 }
@@ -133,9 +136,20 @@ void Accesses::Sweep() {
       return work->id < *middle;
     });
   }
+  crowds_.Clear();
   added_since_sweep_ = 0;
   compared_since_sweep_ = 0;
   kept_by_sweep_ = index_.size();
+}
+
+void Accesses::ForEachUnordered(const MemoryAccess& access, StreamId stream, const auto& matters,
+                                const auto& visit) {
+  index_.ForEachOverlap(
+      access, matters,
+      [&](const WorkPtr& user, const MemoryAccess& use) {
+        if (!order_.Precedes(user->position, stream)) visit(user, use);
+      },
+      [&](const EntryRun& run) { return crowds_.PrecedingUpTo(run, stream); });
 }
 
 void Accesses::Compare(const WorkPtr& work) {
@@ -143,17 +157,16 @@ void Accesses::Compare(const WorkPtr& work) {
   std::vector<const Work*> locks;
   for (const MemoryAccess& access : work->AllAccesses()) {
     const auto matters = [&](const MemoryAccess& earlier) { return CouldPair(earlier, access); };
-    index_.ForEachOverlap(
-        access, matters, [&](const WorkPtr& earlier, const MemoryAccess& earlier_access) {
-          const bool writes_lock = WritesLockOf(*earlier, earlier_access, access);
-          if (!writes_lock && !Conflict(earlier_access, access)) return;
-          if (order_.Precedes(earlier->position, work->position.stream)) return;
-          if (++pairs > kMaxPairsOfWork) return;
-          if (!writes_lock) return AddConflict(earlier, earlier_access, work, access);
-          if (std::ranges::count(locks, earlier.get()) != 0) return;
-          locks.push_back(earlier.get());
-          pairs_.AddWait(earlier, work, MatchPolls(*earlier, *work, memory_), memory_);
-        });
+    ForEachUnordered(access, work->position.stream, matters,
+                     [&](const WorkPtr& earlier, const MemoryAccess& earlier_access) {
+                       const bool writes_lock = WritesLockOf(*earlier, earlier_access, access);
+                       if (!writes_lock && !Conflict(earlier_access, access)) return;
+                       if (++pairs > kMaxPairsOfWork) return;
+                       if (!writes_lock) return AddConflict(earlier, earlier_access, work, access);
+                       if (std::ranges::count(locks, earlier.get()) != 0) return;
+                       locks.push_back(earlier.get());
+                       pairs_.AddWait(earlier, work, MatchPolls(*earlier, *work, memory_), memory_);
+                     });
   }
   if (pairs > kMaxPairsOfWork) evicted_.NoteUncompared(work);
 }
@@ -187,30 +200,54 @@ WorkPtr Accesses::UnorderedUser(const Allocated& allocation, StreamId stream) {
   const auto uses_allocation = [&](const MemoryAccess& access) {
     return whole.Covers(access.address) && IsPlain(access);
   };
-  index_.ForEachOverlap(whole, uses_allocation, [&](const WorkPtr& user, const MemoryAccess& use) {
-    // Graph launches are passed over, as the graph's own nodes may have allocated the memory.
-    if (user->nodes || order_.Precedes(user->position, stream)) return;
-    const bool is_launch = IsLaunch(user->kind);
-    const std::tuple rank(!is_launch, is_launch ? use.address : 0, user->id);
-    if (found && rank >= rank_of_found) return;
-    found = user;
-    rank_of_found = rank;
-  });
+  ForEachUnordered(whole, stream, uses_allocation,
+                   [&](const WorkPtr& user, const MemoryAccess& use) {
+                     // Graph launches are passed over, as the graph's own nodes may have allocated
+                     // the memory.
+                     if (user->nodes) return;
+                     const bool is_launch = IsLaunch(user->kind);
+                     const std::tuple rank(!is_launch, is_launch ? use.address : 0, user->id);
+                     if (found && rank >= rank_of_found) return;
+                     found = user;
+                     rank_of_found = rank;
+                   });
   return found;
 }
 
-std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter, WorkId before) {
+void Accesses::ForEachWriter(const Work& waiter, const auto& visit, const auto& pass_over) {
   IndexChain(StreamId{});
-  std::vector<WorkPtr> writers;
+  absl::flat_hash_set<WorkId> visited;
+  const auto writes = [](const MemoryAccess& access) { return access.Has(kWrites); };
+  const auto visit_once = [&](const WorkPtr& user, const MemoryAccess& /*write*/) {
+    if (user->id != waiter.id && !order_.Complete(user->position) &&
+        visited.insert(user->id).second)
+      visit(user);
+  };
   for (const MemoryAccess& poll : waiter.AllAccesses()) {
-    if (!poll.Has(kPolls)) continue;
-    const auto writes = [](const MemoryAccess& access) { return access.Has(kWrites); };
-    index_.ForEachOverlap(poll, writes, [&](const WorkPtr& user, const MemoryAccess&) {
-      const bool earlier_writer = user->id < before && user->id != waiter.id;
-      if (!earlier_writer || order_.Complete(user->position)) return;
-      if (std::ranges::find(writers, user) == writers.end()) writers.push_back(user);
-    });
+    if (poll.Has(kPolls)) index_.ForEachOverlap(poll, writes, visit_once, pass_over);
   }
+}
+
+std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter, WorkId before) {
+  std::vector<WorkPtr> writers;
+  const auto add_if_earlier = [&](const WorkPtr& writer) {
+    if (writer->id < before) writers.push_back(writer);
+  };
+  ForEachWriter(waiter, add_if_earlier, PassOverNone);
+  return writers;
+}
+
+std::vector<WorkPtr> Accesses::WritersForNewest(const Work& waiter) {
+  std::vector<WorkPtr> writers;
+  Sought sought{.memset = true, .other = true};
+  const auto add = [&](const WorkPtr& writer) {
+    if (writer->id > waiter.id) return;
+    (writer->kind == WorkKind::kMemset ? sought.memset : sought.other) = false;
+    writers.push_back(writer);
+  };
+  ForEachWriter(waiter, add, [&](const EntryRun& run) {
+    return crowds_.PrecedingUpTo(run, waiter.position.stream, sought);
+  });
   return writers;
 }
 

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "common/model/access_index.h"
+#include "common/model/crowds.h"
 #include "common/model/evicted.h"
 #include "common/model/frontier.h"
 #include "common/model/memory.h"
@@ -40,6 +41,9 @@ class Accesses {
 
   // The unfinished work, issued before `before`, that writes what `waiter` polls.
   std::vector<WorkPtr> WritersFor(const Work& waiter, WorkId before);
+  // The same for newly issued work, in less time. Of the writers that happen before it, it may
+  // leave out all but one memset and one other.
+  std::vector<WorkPtr> WritersForNewest(const Work& waiter);
 
   // Work that uses the allocation and does not happen before the newest entry of `stream`, or null.
   // Suppressions go by its name, so the choice among several is fixed: the earliest launch at the
@@ -57,6 +61,12 @@ class Accesses {
   void Index(const WorkPtr& work);
   // Drops finished work from the index, and evicts unfinished work if too much is left.
   void Sweep();
+  // As AccessIndex::ForEachOverlap, for the users that do not happen before the newest entry of
+  // `stream`.
+  void ForEachUnordered(const MemoryAccess& access, StreamId stream, const auto& matters,
+                        const auto& visit);
+  // Calls `visit` once with each unfinished work that writes what `waiter` polls.
+  void ForEachWriter(const Work& waiter, const auto& visit, const auto& pass_over);
   void Compare(const WorkPtr& work);
   // Drops from the index what newly issued work repeats, happens after, and can stand for.
   void DropSuperseded(const Work& work);
@@ -68,6 +78,7 @@ class Accesses {
   const Memory& memory_;
   Pairs& pairs_;
   AccessIndex<WorkPtr> index_;
+  Crowds crowds_{index_, order_};
   // Work that is not indexed. Each happens after the one before it.
   std::deque<WorkPtr> chain_;
   // The new nodes of graphs since the chain was last emptied for them.

@@ -24,9 +24,11 @@ struct ClockNode {
   uint32_t level = 0;
   // Indices at level zero, and children above it.
   std::variant<Indices, Children> slots;
-  // These two only save work. All its entries are complete; it includes all of that other node.
+  // The rest only saves work. All its entries are complete.
   mutable bool complete = false;
+  // It includes all of the first of these, and the second all of it, but for complete entries.
   mutable LocalWeakPtr<const ClockNode> covered;
+  mutable LocalWeakPtr<const ClockNode> covered_by;
 };
 
 namespace {
@@ -38,8 +40,12 @@ const ClockNodePtr& UnlessComplete(const ClockNodePtr& node) {
   return node && node->complete ? kNoNode : node;
 }
 
+bool IsSame(const LocalWeakPtr<const ClockNode>& remembered, const ClockNodePtr& node) {
+  return !remembered.owner_before(node) && !node.owner_before(remembered);
+}
+
 bool KnownToCover(const ClockNode& node, const ClockNodePtr& other) {
-  return !node.covered.owner_before(other) && !other.owner_before(node.covered);
+  return IsSame(node.covered, other);
 }
 
 // A node's slots after a merge, and whether they are just those of either side.
@@ -111,6 +117,49 @@ bool AllCompleteUnder(const ClockNodePtr& node, uint32_t first_id,
   }
   node->complete = true;
   return true;
+}
+
+// Whether a later point follows some entries, from the weakest answer to the strongest.
+enum class Follows : uint8_t {
+  kNo,
+  // It does, but not by its tree alone, so the answer holds for no other point.
+  kOtherwise,
+  // Each entry is in that node of its tree, or is complete.
+  kByTree,
+};
+
+Follows FollowsEntry(StreamPosition entry, uint64_t index_in_tree, const Clock::Later& later) {
+  if (entry.index <= index_in_tree || later.is_complete(entry)) return Follows::kByTree;
+  return later.follows(entry) ? Follows::kOtherwise : Follows::kNo;
+}
+
+// `theirs` is of the later point's tree. The first slots of both are those of `first_id`.
+Follows FollowsAllUnder(const ClockNodePtr& node, const ClockNodePtr& theirs, uint32_t first_id,
+                        const Clock::Later& later) {
+  if (!node || node->complete) return Follows::kByTree;
+  if (theirs && theirs->level > node->level)
+    return FollowsAllUnder(node, std::get<Children>(theirs->slots)[0], first_id, later);
+  if (theirs && IsSame(node->covered_by, theirs)) return Follows::kByTree;
+  const bool same_level = theirs && theirs->level == node->level;
+  Follows all = Follows::kByTree;
+  for (uint32_t slot = 0; slot < kSlots && all != Follows::kNo; ++slot) {
+    const uint32_t id = first_id + (slot << (node->level * kDigitBits));
+    if (node->level != 0) {
+      const ClockNodePtr& if_lower = slot == 0 ? theirs : kNoNode;
+      const ClockNodePtr& child = same_level ? std::get<Children>(theirs->slots)[slot] : if_lower;
+      all = std::min(all, FollowsAllUnder(std::get<Children>(node->slots)[slot], child, id, later));
+    } else {
+      const StreamPosition entry{.stream = StreamId{id},
+                                 .index = std::get<Indices>(node->slots)[slot]};
+      const uint64_t in_tree = theirs ? std::get<Indices>(theirs->slots)[slot] : 0;
+      all = std::min(all, FollowsEntry(entry, in_tree, later));
+    }
+  }
+  if (all == Follows::kByTree) {
+    node->covered_by = theirs;
+    node->complete = !theirs;
+  }
+  return all;
 }
 
 bool TreeIncludes(const ClockNodePtr& root, StreamPosition position) {
@@ -187,6 +236,11 @@ void Clock::Merge(const Clock& other) {
 
 bool Clock::AllComplete(absl::FunctionRef<bool(StreamPosition)> is_complete) const {
   return std::ranges::all_of(recent(), is_complete) && AllCompleteUnder(root_, 0, is_complete);
+}
+
+bool Clock::AllBefore(const Later& later) const {
+  return std::ranges::all_of(recent(), later.follows) &&
+         FollowsAllUnder(root_, later.clock.root_, 0, later) != Follows::kNo;
 }
 
 }  // namespace replaycheck::model

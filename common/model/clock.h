@@ -41,6 +41,17 @@ class Clock {
   // that shares those nodes asks of them again.
   bool AllComplete(absl::FunctionRef<bool(StreamPosition)> is_complete) const;
 
+  // A later point of the program.
+  struct Later {
+    const Clock& clock;
+    absl::FunctionRef<bool(StreamPosition)> is_complete;
+    // Whether it follows an entry. That must hold for those of its clock, and for complete ones.
+    absl::FunctionRef<bool(StreamPosition)> follows;
+  };
+  // Whether `later` follows all its entries. It remembers which nodes of that clock include its
+  // own, so a similar question takes time only for what has changed.
+  bool AllBefore(const Later& later) const;
+
  private:
   // With more, the tree changes less often, and each clock is larger.
   static constexpr size_t kMostRecent = 6;

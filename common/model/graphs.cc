@@ -123,7 +123,7 @@ void Graph::FindSharedAccesses(const NodeOrder& order, const Memory& memory,
     const Work& node = (*nodes_)[second];
     for (const MemoryAccess& access : node.accesses) {
       const auto matters = [&](const MemoryAccess& earlier) { return CouldPair(earlier, access); };
-      index.ForEachOverlap(access, matters, [&](uint32_t first, const MemoryAccess& earlier) {
+      const auto pair_with = [&](uint32_t first, const MemoryAccess& earlier) {
         const bool writes_lock =
             access.Has(kWrites) &&
             code::WaitRiskOf(earlier, memory.FactsFor(earlier)) == code::WaitRisk::kOwnLock;
@@ -139,7 +139,8 @@ void Graph::FindSharedAccesses(const NodeOrder& order, const Memory& memory,
                           .second_access = access,
                           .aliasing = access.Has(kGuessed) ? Aliasing::kGuessed : Aliasing::kNear});
         }
-      });
+      };
+      index.ForEachOverlap(access, matters, pair_with, PassOverNone);
     }
     for (const MemoryAccess& access : node.accesses)
       index.At(StreamId{order.LaneOf(second)}, access) = second;

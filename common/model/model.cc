@@ -220,7 +220,7 @@ void Model::NoteWaiter(const WorkPtr& work) {
   // Bounds memory. These dependencies are only listed in the verdict, and decide nothing.
   constexpr size_t kMaxDependencies = 10'000;
   if (work->risks.wait <= code::WaitRisk::kOwnLock) return;
-  const std::vector<WorkPtr> writers = accesses_.WritersFor(*work, work->id);
+  const std::vector<WorkPtr> writers = accesses_.WritersForNewest(*work);
   for (const WorkPtr& writer : writers) {
     (writer->kind == WorkKind::kMemset ? work->memset_before : work->written_before) = true;
     if (order_.Precedes(writer->position, work->position.stream) ||

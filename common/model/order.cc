@@ -38,6 +38,14 @@ bool Order::Precedes(StreamPosition earlier, StreamId stream) const {
   return later->after.Includes(earlier) || Complete(earlier);
 }
 
+bool Order::AllPrecede(const Clock& earlier, StreamId stream) const {
+  const Stream* later = streams_.Find(stream);
+  return later != nullptr &&
+         earlier.AllBefore({.clock = later->after,
+                            .is_complete = [&](StreamPosition at) { return Complete(at); },
+                            .follows = [&](StreamPosition at) { return Precedes(at, stream); }});
+}
+
 void Order::Merge(StreamPosition position, Clock& into) const {
   if (!Complete(position)) into.Merge(position);
 }

@@ -45,6 +45,8 @@ class Order {
 
   // Whether `earlier` ends before the newest entry of `stream` starts.
   bool Precedes(StreamPosition earlier, StreamId stream) const;
+  // Whether each entry of the clock does.
+  bool AllPrecede(const Clock& earlier, StreamId stream) const;
   // Whether some host thread has seen it finish. Which thread does not matter: ncu keeps the order
   // in which work is issued.
   bool Complete(StreamPosition position) const;

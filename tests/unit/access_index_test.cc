@@ -39,7 +39,7 @@ TEST_CASE("An index finds just the overlaps in which one writes, at its edges to
     std::set<uint32_t> found;
     index.ForEachOverlap(
         asked, [](const MemoryAccess& /*access*/) { return true; },
-        [&](uint32_t other, const MemoryAccess& /*access*/) { found.insert(other); });
+        [&](uint32_t other, const MemoryAccess& /*access*/) { found.insert(other); }, PassOverNone);
     REQUIRE(found == expected);
   }
 }

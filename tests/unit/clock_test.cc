@@ -43,6 +43,15 @@ TEST_CASE("Clocks that share their nodes agree with plain ones") {
       });
       for (const auto& [stream, index] : plain) REQUIRE(complete[stream] >= index);
     }
+    const auto is_complete = [&](StreamPosition at) { return at.index <= complete[at.stream]; };
+    const auto follows = [&](StreamPosition at) { return is_complete(at) || clock.Includes(at); };
+    for (const auto& [earlier, entries] : clocks) {
+      const bool follows_each = std::ranges::all_of(entries, [&](const auto& entry) {
+        return follows({.stream = entry.first, .index = entry.second});
+      });
+      REQUIRE(earlier.AllBefore({.clock = clock, .is_complete = is_complete, .follows = follows}) ==
+              follows_each);
+    }
     for (const uint32_t id : kClockStreams) {
       const StreamId stream{id};
       const uint64_t last = plain[stream];

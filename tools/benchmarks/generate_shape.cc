@@ -112,12 +112,15 @@ class Program {
   uint32_t calls_ = 0;
 };
 
+Action CopyToOwnBuffer(size_t place) { return Program::Copy(0, place + 1); }
+
 // Each of the streams starts after the main one, and that then waits for them all.
-void ForkAndJoin(Program& program, const std::vector<StreamId>& streams) {
+void ForkAndJoin(Program& program, const std::vector<StreamId>& streams,
+                 const std::function<Action(size_t place)>& action_of = CopyToOwnBuffer) {
   program.Record(1, kMain);
   for (size_t i = 0; i < streams.size(); ++i) {
     program.Await(1, streams[i]);
-    program.Launch(streams[i], Program::Copy(0, i + 1));
+    program.Launch(streams[i], action_of(i));
     program.Record(2, streams[i]);
     program.Await(2, kMain);
   }
@@ -127,6 +130,74 @@ void Pool(Program& program, uint32_t count) {
   std::vector<StreamId> streams(count);
   for (StreamId& stream : streams) stream = program.NewStream();
   for (uint32_t round = 0; round < kRounds; ++round) ForkAndJoin(program, streams);
+}
+
+// In each round, every stream reads all that the pool wrote in the round before.
+void Exchange(Program& program, uint32_t count) {
+  constexpr uint32_t kExchanges = 8;
+  std::vector<StreamId> streams(count);
+  for (StreamId& stream : streams) stream = program.NewStream();
+  for (uint32_t round = 0; round < kExchanges; ++round) {
+    const uint64_t from = round % 2 == 0 ? 0 : count;
+    ForkAndJoin(program, streams, [&](size_t place) {
+      Action action = Program::Copy(from, count - from + place);
+      action.accesses[0].size *= count;
+      return action;
+    });
+  }
+}
+
+// Runs `task` on a new stream, after the task before it. The host waits for none.
+void NextTask(Program& program, const std::function<void(StreamId)>& task) {
+  const StreamId stream = program.NewStream();
+  program.Await(1, stream);
+  task(stream);
+  program.Record(1, stream);
+  program.Add(StreamRetired{stream});
+}
+
+// They use one buffer in turn, from a thread each, and beside a stream that nothing waits for.
+void TasksInTurn(Program& program, uint32_t count) {
+  program.Launch(kMain, Program::Copy(2, 3));
+  for (uint32_t turn = 0; turn < count; ++turn) {
+    program.NewThread();
+    NextTask(program, [&](StreamId stream) {
+      program.Launch(stream, Program::Copy(0, 1));
+      program.Launch(stream, Program::Copy(1, 0));
+    });
+  }
+}
+
+// Each has a thread of its own, sets the same flag, and then waits for it.
+void TasksWithFlag(Program& program, uint32_t count) {
+  const auto on_flag = [](KernelId kernel, AccessFlags uses) {
+    return Action{.kind = WorkKind::kKernel,
+                  .kernel = kernel,
+                  .accesses = {{.address = kBase, .size = 4, .uses = uses | kStrong}}};
+  };
+  const KernelId waiter = program.NewKernel(/*waits=*/true);
+  for (uint32_t turn = 0; turn < count; ++turn) {
+    program.NewThread();
+    NextTask(program, [&](StreamId stream) {
+      program.Launch(stream, on_flag(kCopy, kWrites));
+      program.Launch(stream, on_flag(waiter, kReads | kPolls));
+    });
+  }
+}
+
+// cudaMallocAsync gives each the same address, for a size of its own.
+void TaskWithScratch(Program& program, uint32_t turn) {
+  constexpr Address kScratch = 2 * kBase;
+  const StreamId stream = program.NewStream();
+  Action action = Program::Copy(0, 0);
+  action.accesses[1] = {.address = kScratch, .size = (1U << 20U) + turn, .uses = kWrites};
+  program.Add(Allocated{.address = kScratch,
+                        .size = action.accesses[1].size,
+                        .kind = MemoryKind::kPool,
+                        .stream = stream});
+  program.Launch(stream, action);
+  program.Add(Freed{.address = kScratch, .stream = stream});
+  program.Add(StreamRetired{stream});
 }
 
 void LaunchUpdatedGraph(Program& program, uint32_t nodes, uint32_t updates) {
@@ -159,6 +230,10 @@ std::map<std::string, Shape> Shapes() {
          program.Launch(kLegacy, Program::Copy(1, 0));
        })},
       {"pool", Pool},
+      {"pool_exchange", Exchange},
+      {"tasks_in_turn", TasksInTurn},
+      {"tasks_with_flag", TasksWithFlag},
+      {"tasks_with_scratch", Repeated(TaskWithScratch)},
       {"threads", Repeated([](Program& program, uint32_t) {
          program.NewThread();
          const StreamId stream = program.NewStream(StreamKind::kPerThread);

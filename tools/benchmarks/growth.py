@@ -27,6 +27,10 @@ SHAPES = {
     "fork_join": Shape(2000),
     "blocking_streams": Shape(2000),
     "pool": Shape(512),
+    "pool_exchange": Shape(512),
+    "tasks_in_turn": Shape(2000),
+    "tasks_with_flag": Shape(2000),
+    "tasks_with_scratch": Shape(3000),
     "threads": Shape(20_000),
     "finished_tasks": Shape(20_000),
     "events": Shape(10_000),
@@ -88,7 +92,7 @@ def main() -> int:
     parser.add_argument("shapes", nargs="*", help="default: all")
     args = parser.parse_args()
     of_time = f"{'seconds':>9}{'at 10x':>8}{'ratio':>7}"
-    print(f"{'shape':18}{'count':>7}{of_time}{'MB':>6}{'at 10x':>8}  ratio in all rounds")
+    print(f"{'shape':20}{'count':>7}{of_time}{'MB':>6}{'at 10x':>8}  ratio in all rounds")
     worst = 0.0
     for name in args.shapes or SHAPES:
         rounds = measure(args.build, name)
@@ -99,7 +103,7 @@ def main() -> int:
         worst = max(worst, ratio)
         times = f"{small.cpu_seconds:9.3f}{large.cpu_seconds:8.3f}{ratio:7.1f}"
         memory = f"{small.megabytes:6.0f}{large.megabytes:8.0f}"
-        print(f"{name:18}{SHAPES[name].usual_count:7}{times}{memory}  {spread}", flush=True)
+        print(f"{name:20}{SHAPES[name].usual_count:7}{times}{memory}  {spread}", flush=True)
     return 0 if worst <= MOST_GROWTH else 1
 
 
