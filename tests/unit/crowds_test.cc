@@ -131,6 +131,29 @@ TEST_CASE("Among crowds, a waiter gets each unordered writer, and one of each ki
   CHECK(left_out > 0);
 }
 
+TEST_CASE("A crowd that grows takes in the very next byte, and stops before the next crowd") {
+  constexpr StreamId kAsker{9};
+  Order order;
+  AccessIndex<WorkPtr> index;
+  Crowds crowds(index, order);
+  order.On(StreamSeen{.id = kAsker});
+  const auto write_to = [](Address address) {
+    return MemoryAccess{.address = address, .size = 1, .uses = kWrites};
+  };
+  const size_t band = AccessIndex<WorkPtr>::BandNumber(write_to(0));
+  const auto passed = [&](Address first, Address last) {
+    return crowds.PrecedingUpTo({.band = band, .first = first, .last = last}, kAsker);
+  };
+  for (const uint32_t stream : {1, 2}) {
+    index.At(StreamId{stream}, write_to(Address{100} * stream)) =
+        MakeLocal<Work>(Work{.position = order.Issue(StreamId{stream})});
+  }
+  CHECK(passed(10, 99) == 99);
+  CHECK(passed(10, 100) == std::nullopt);
+  CHECK(passed(200, 300) == std::nullopt);
+  CHECK(passed(101, 300) == 199);
+}
+
 TEST_CASE("A search among ordered tasks looks at few entries, however many there are") {
   constexpr uint32_t kTasks = 2000;
   constexpr MemoryAccess kWrite{.address = 4096, .size = 4, .uses = kWrites};
