@@ -129,7 +129,7 @@ class AccessIndex {
   // of streams then keeps its entries, which it would only have to add again in its next round.
   static constexpr size_t kMostDropped = 4;
   // A shorter search is quicker than any attempt to pass over its entries.
-  static constexpr size_t kLongSearch = 32;
+  static constexpr size_t kLongSearch = 4;
   static constexpr StreamId kLastStream{~uint32_t{0}};
 
   using Key = std::tuple<Address, uint64_t, AccessFlags, StreamId>;

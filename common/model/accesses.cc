@@ -121,9 +121,12 @@ void Accesses::Index(const WorkPtr& work) {
 }
 
 void Accesses::Sweep() {
+  const size_t before = index_.size();
   // Work is not complete when it is indexed, so there is none to find without a sync.
   if (std::exchange(completions_at_sweep_, order_.completions()) != order_.completions())
     index_.EraseIf([&](const WorkPtr& work) { return order_.Complete(work->position); });
+  // It takes a pass over their entries to make them again.
+  if (index_.size() != before || crowds_.size() > index_.size()) crowds_.Clear();
   if (index_.size() > kMaxIndexed) {
     std::vector<WorkId> kept;
     index_.ForEachUser([&](const WorkPtr& work) { kept.push_back(work->id); });
@@ -136,7 +139,6 @@ void Accesses::Sweep() {
       return work->id < *middle;
     });
   }
-  crowds_.Clear();
   added_since_sweep_ = 0;
   compared_since_sweep_ = 0;
   kept_by_sweep_ = index_.size();

@@ -41,6 +41,7 @@ class Crowds {
 
   // A crowd keeps what the index has dropped. That is never wrong, but it takes memory.
   void Clear() { crowds_.clear(); }
+  size_t size() const { return crowds_.size(); }
 
  private:
   struct Crowd {

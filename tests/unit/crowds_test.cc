@@ -170,7 +170,7 @@ TEST_CASE("A search among ordered tasks looks at few entries, however many there
         kWrite, [](const MemoryAccess& /*other*/) { return true; },
         [&](const WorkPtr& /*user*/, const MemoryAccess& /*other*/) { ++looks; },
         [&](const EntryRun& run) { return crowds.PrecedingUpTo(run, stream); });
-    REQUIRE(looks < 32);
+    REQUIRE(looks < 4);
     index.At(stream, kWrite) = work;
     crowds.Indexed(kWrite, *work);
     order.On(EventRecorded{.event = EventId{1}, .stream = stream});

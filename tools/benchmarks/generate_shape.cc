@@ -147,20 +147,21 @@ void Exchange(Program& program, uint32_t count) {
   }
 }
 
-// Runs `task` on a new stream, after the task before it. The host waits for none.
+// Runs `task` on a new thread and stream, after the task before it. The host waits for none.
 void NextTask(Program& program, const std::function<void(StreamId)>& task) {
+  program.NewThread();
   const StreamId stream = program.NewStream();
   program.Await(1, stream);
   task(stream);
   program.Record(1, stream);
+  program.Add(ThreadRetired{program.thread()});
   program.Add(StreamRetired{stream});
 }
 
-// They use one buffer in turn, from a thread each, and beside a stream that nothing waits for.
+// They use one buffer in turn, beside a stream that nothing waits for.
 void TasksInTurn(Program& program, uint32_t count) {
   program.Launch(kMain, Program::Copy(2, 3));
   for (uint32_t turn = 0; turn < count; ++turn) {
-    program.NewThread();
     NextTask(program, [&](StreamId stream) {
       program.Launch(stream, Program::Copy(0, 1));
       program.Launch(stream, Program::Copy(1, 0));
@@ -168,7 +169,7 @@ void TasksInTurn(Program& program, uint32_t count) {
   }
 }
 
-// Each has a thread of its own, sets the same flag, and then waits for it.
+// Each sets the same flag, and then waits for it.
 void TasksWithFlag(Program& program, uint32_t count) {
   const auto on_flag = [](KernelId kernel, AccessFlags uses) {
     return Action{.kind = WorkKind::kKernel,
@@ -177,7 +178,6 @@ void TasksWithFlag(Program& program, uint32_t count) {
   };
   const KernelId waiter = program.NewKernel(/*waits=*/true);
   for (uint32_t turn = 0; turn < count; ++turn) {
-    program.NewThread();
     NextTask(program, [&](StreamId stream) {
       program.Launch(stream, on_flag(kCopy, kWrites));
       program.Launch(stream, on_flag(waiter, kReads | kPolls));
