@@ -3,6 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <random>
+#include <ranges>
 #include <set>
 
 #include "common/model/accesses.h"
@@ -60,11 +61,11 @@ class Tasks {
   std::vector<WorkPtr> Overlapping(const MemoryAccess& access) const {
     std::vector<WorkPtr> found;
     std::set<std::tuple<StreamId, Address, uint64_t, AccessFlags>> seen;
-    for (auto work = issued.rbegin(); work != issued.rend(); ++work) {
-      const MemoryAccess& other = (*work)->accesses[0];
+    for (const WorkPtr& work : std::views::reverse(issued)) {
+      const MemoryAccess& other = work->accesses[0];
       if (other.Overlaps(access) &&
-          seen.emplace((*work)->position.stream, other.address, other.size, other.uses).second)
-        found.push_back(*work);
+          seen.emplace(work->position.stream, other.address, other.size, other.uses).second)
+        found.push_back(work);
     }
     return found;
   }

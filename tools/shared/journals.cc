@@ -82,11 +82,13 @@ class Namesakes {
       if (!is_variant(verdict, path)) continue;
       if (file->ends_with(".rcj") && !files.contains(verdict)) {
         const std::optional<RunKey> run = RunOfJournal(*file);
-        found.push_back({*file, run ? std::optional(run->second) : std::nullopt});
+        found.push_back(
+            {.file = *file, .began_ms = run ? std::optional(run->second) : std::nullopt});
       } else if (const Claim claim = *file == verdict ? ClaimOfFile(*file) : Claim();
                  claim.kind != Claim::Kind::kNoVerdict) {
         const bool damaged = claim.kind == Claim::Kind::kDamaged;
-        found.push_back({*file, damaged ? std::nullopt : std::optional(claim.began_ms)});
+        found.push_back(
+            {.file = *file, .began_ms = damaged ? std::nullopt : std::optional(claim.began_ms)});
       }
     }
     return found;
