@@ -240,6 +240,13 @@ def test_verdict_of_the_first_rank_does_not_stand_for_an_earlier_job(others):
     assert (result.returncode, "1 result of earlier jobs" in result.stdout) == (0, True)
 
 
+@pytest.mark.parametrize("named", ["out/v-rank2.json", "out/v-rank2.rcj", "./out/v-rank2.json"])
+def test_rank_of_an_earlier_job_counts_if_it_is_named(named):
+    ranks_with_one_path(HARMLESS, HARMLESS, HAZARD)
+    ranks_with_one_path(HARMLESS, HARMLESS)
+    assert run(COMMAND, "report", "out/v.json", named).returncode == 1
+
+
 def test_rank_that_is_named_alone_is_said_to_be_only_one():
     ranks_with_one_path(HAZARD, HARMLESS)
     result = run(COMMAND, "report", "out/v-rank1.json")

@@ -58,8 +58,10 @@ void ListJournals(const std::vector<Verdict>& verdicts, Results& results) {
 std::string SourceOf(const std::string& file, const std::vector<std::string>& paths) {
   if (paths.size() == 1) return paths.front();
   const std::string verdict = fs::path(file).replace_extension(".json").string();
+  // A rank that is named itself counts, even if it is of an earlier job than the first rank.
+  const bool is_named = std::ranges::count(paths, file) + std::ranges::count(paths, verdict) != 0;
   const auto has_it = [&](const std::string& path) {
-    return path / fs::path(file).filename() == file || IsWithRank(verdict, path) ||
+    return path / fs::path(file).filename() == file || (!is_named && IsWithRank(verdict, path)) ||
            (!path.ends_with(".rcj") && JournalBeside(path) == file);
   };
   const auto source = std::ranges::find_if(paths, has_it);
