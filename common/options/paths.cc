@@ -19,6 +19,13 @@ std::string Stem(std::string_view path) {
   return std::string(path);
 }
 
+// Whether the path is `start`, then one or more of the `allowed` characters, then ".json".
+bool IsNumbered(std::string_view path, std::string_view start, std::string_view allowed) {
+  if (!path.starts_with(start) || !path.ends_with(".json")) return false;
+  const std::string number = Stem(path.substr(start.size()));
+  return !number.empty() && number.find_first_not_of(allowed) == std::string::npos;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ExpandOutput(std::string_view pattern, uint32_t pid) {
@@ -103,17 +110,12 @@ std::string WithProcessId(std::string_view verdict_path, uint32_t pid) {
 }
 
 bool IsWithProcessId(std::string_view path, std::string_view verdict_path) {
-  const std::string start = Stem(verdict_path) + "-";
-  if (!path.starts_with(start) || !path.ends_with(".json")) return false;
-  const std::string id = Stem(path.substr(start.size()));
-  return !id.empty() && id.find_first_not_of("0123456789") == std::string::npos;
+  return IsNumbered(path, Stem(verdict_path) + "-", "0123456789");
 }
 
 bool IsWithRank(std::string_view path, std::string_view verdict_path) {
-  const std::string start = Stem(verdict_path) + "-rank";
-  if (!path.starts_with(start) || !path.ends_with(".json")) return false;
-  const std::string numbers = Stem(path.substr(start.size()));
-  return !numbers.empty() && numbers.find_first_not_of("0123456789-") == std::string::npos;
+  // A further process of a rank adds its id, as in v-rank1-1234.json.
+  return IsNumbered(path, Stem(verdict_path) + "-rank", "0123456789-");
 }
 
 absl::Status StartIndex(const std::string& path) {

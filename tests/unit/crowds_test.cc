@@ -52,7 +52,8 @@ class Tasks {
                                 .accesses = {access}});
   }
 
-  void Finish(const WorkPtr& work) {
+  void Add(const WorkPtr& work) {
+    accesses.Add(work);
     issued.push_back(work);
     order.On(EventRecorded{.event = EventId{Number(work->id)}, .stream = work->position.stream});
   }
@@ -71,6 +72,9 @@ class Tasks {
   }
 
   Order order;
+  Memory memory;
+  Pairs pairs;
+  Accesses accesses{order, memory, pairs};
   std::vector<WorkPtr> issued;
 
  private:
@@ -81,9 +85,6 @@ class Tasks {
 TEST_CASE("Among crowds, a launch is paired with each unordered one that it conflicts with") {
   const unsigned seed = GENERATE(range(0U, 6U));
   Tasks tasks(seed);
-  const Memory memory;
-  Pairs pairs;
-  Accesses accesses(tasks.order, memory, pairs);
   for (int step = 0; step < 400; ++step) {
     CAPTURE(seed, step);
     const MemoryAccess access = tasks.AnyAccess(tasks.OneIn(2) ? kReads : kWrites);
@@ -94,19 +95,15 @@ TEST_CASE("Among crowds, a launch is paired with each unordered one that it conf
           return Conflict(earlier->accesses[0], access) &&
                  !tasks.order.Precedes(earlier->position, work->position.stream);
         });
-    const uint64_t before = pairs.added();
-    accesses.Add(work);
-    REQUIRE(pairs.added() - before == expected);
-    tasks.Finish(work);
+    const uint64_t before = tasks.pairs.added();
+    tasks.Add(work);
+    REQUIRE(tasks.pairs.added() - before == expected);
   }
 }
 
 TEST_CASE("Among crowds, a waiter gets each unordered writer, and one of each kind") {
   const unsigned seed = GENERATE(range(0U, 6U));
   Tasks tasks(seed);
-  const Memory memory;
-  Pairs pairs;
-  Accesses accesses(tasks.order, memory, pairs);
   size_t left_out = 0;
   for (int step = 0; step < 400; ++step) {
     CAPTURE(seed, step);
@@ -122,12 +119,11 @@ TEST_CASE("Among crowds, a waiter gets each unordered writer, and one of each ki
       }
       return std::pair(unordered, kinds);
     };
-    const std::vector<WorkPtr> some = accesses.WritersForNewest(*work);
-    const std::vector<WorkPtr> all = accesses.WritersFor(*work, work->id);
+    const std::vector<WorkPtr> some = tasks.accesses.WritersForNewest(*work);
+    const std::vector<WorkPtr> all = tasks.accesses.WritersFor(*work, work->id);
     REQUIRE(essence(some) == essence(all));
     left_out += all.size() - some.size();
-    accesses.Add(work);
-    tasks.Finish(work);
+    tasks.Add(work);
   }
   CHECK(left_out > 0);
 }

@@ -66,6 +66,20 @@ struct Namesake {
   }
 };
 
+Namesake NamesakeOfJournal(const std::string& file) {
+  const std::optional<RunKey> run = RunOfJournal(file);
+  if (!run) return {.file = file};
+  return {.file = file, .began_ms = run->second};
+}
+
+// Unset if the file is something else than a verdict.
+std::optional<Namesake> NamesakeOfVerdict(const std::string& file) {
+  const Claim claim = ClaimOfFile(file);
+  if (claim.kind == Claim::Kind::kNoVerdict) return std::nullopt;
+  if (claim.kind == Claim::Kind::kDamaged) return Namesake{.file = file};
+  return Namesake{.file = file, .began_ms = claim.began_ms};
+}
+
 // It lists each folder once, as thousands of its files can be named.
 class Namesakes {
  public:
@@ -80,15 +94,10 @@ class Namesakes {
          ++file) {
       const std::string verdict = fs::path(*file).replace_extension(".json").string();
       if (!is_variant(verdict, path)) continue;
-      if (file->ends_with(".rcj") && !files.contains(verdict)) {
-        const std::optional<RunKey> run = RunOfJournal(*file);
-        found.push_back(
-            {.file = *file, .began_ms = run ? std::optional(run->second) : std::nullopt});
-      } else if (const Claim claim = *file == verdict ? ClaimOfFile(*file) : Claim();
-                 claim.kind != Claim::Kind::kNoVerdict) {
-        const bool damaged = claim.kind == Claim::Kind::kDamaged;
-        found.push_back(
-            {.file = *file, .began_ms = damaged ? std::nullopt : std::optional(claim.began_ms)});
+      if (*file == verdict) {
+        if (const std::optional<Namesake> other = NamesakeOfVerdict(*file)) found.push_back(*other);
+      } else if (file->ends_with(".rcj") && !files.contains(verdict)) {
+        found.push_back(NamesakeOfJournal(*file));
       }
     }
     return found;

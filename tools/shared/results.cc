@@ -53,19 +53,20 @@ void ListJournals(const std::vector<Verdict>& verdicts, Results& results) {
   }
 }
 
-// The path that stands for the file: its folder, or the verdict of its job's first rank. With none,
-// it is the file itself.
+// The path that stands for a rank's file: its folder, its verdict, or the verdict of its job's
+// first rank. With none, it is the file itself.
 std::string SourceOf(const std::string& file, const std::vector<std::string>& paths) {
   if (paths.size() == 1) return paths.front();
   const std::string verdict = fs::path(file).replace_extension(".json").string();
   // A rank that is named itself counts, even if it is of an earlier job than the first rank.
   const bool is_named = std::ranges::count(paths, file) + std::ranges::count(paths, verdict) != 0;
-  const auto has_it = [&](const std::string& path) {
-    return path / fs::path(file).filename() == file || (!is_named && IsWithRank(verdict, path)) ||
-           (!path.ends_with(".rcj") && JournalBeside(path) == file);
-  };
-  const auto source = std::ranges::find_if(paths, has_it);
-  return source == paths.end() ? file : *source;
+  for (const std::string& path : paths) {
+    const bool is_its_folder = path / fs::path(file).filename() == file;
+    const bool is_its_verdict = !path.ends_with(".rcj") && JournalBeside(path) == file;
+    const bool is_its_first_rank = !is_named && IsWithRank(verdict, path);
+    if (is_its_folder || is_its_verdict || is_its_first_rank) return path;
+  }
+  return file;
 }
 
 void SayIfOnlyOneRank(const Verdict& verdict) {
