@@ -87,6 +87,13 @@ class AccessIndex {
       at = users.Erase(at);
   }
 
+  void Erase(StreamId stream, const MemoryAccess& access) {
+    auto& users = PartOf(access).BandOf(access).users;
+    const Key key{access.address, access.size, access.uses, stream};
+    if (const auto at = users.LowerBound(key); at != users.end() && at->first == key)
+      users.Erase(at);
+  }
+
   void ForEachUser(const auto& visit) const {
     for (const Part& part : parts_) {
       for (const Band& band : part.bands) {

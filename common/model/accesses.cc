@@ -220,14 +220,19 @@ void Accesses::ForEachWriter(const Work& waiter, const auto& visit, const auto& 
   IndexChain(StreamId{});
   absl::flat_hash_set<WorkId> visited;
   const auto writes = [](const MemoryAccess& access) { return access.Has(kWrites); };
-  const auto visit_once = [&](const WorkPtr& user, const MemoryAccess& /*write*/) {
-    if (user->id != waiter.id && !order_.Complete(user->position) &&
-        visited.insert(user->id).second)
+  std::vector<std::pair<StreamId, MemoryAccess>> finished;
+  const auto visit_once = [&](const WorkPtr& user, const MemoryAccess& write) {
+    if (order_.Complete(user->position)) {
+      finished.emplace_back(user->position.stream, write);
+    } else if (user->id != waiter.id && visited.insert(user->id).second) {
       visit(user);
+    }
   };
   for (const MemoryAccess& poll : waiter.AllAccesses()) {
     if (poll.Has(kPolls)) index_.ForEachOverlap(poll, writes, visit_once, pass_over);
   }
+  // The oldest writers come first, so each later search would go through these again.
+  for (const auto& [stream, write] : finished) index_.Erase(stream, write);
 }
 
 std::vector<WorkPtr> Accesses::WritersFor(const Work& waiter, WorkId before) {

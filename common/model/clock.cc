@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <span>
 #include <variant>
 
@@ -12,6 +13,9 @@ namespace {
 // levels, and a node is cheap to copy.
 constexpr uint32_t kDigitBits = 3;
 constexpr uint32_t kSlots = 1U << kDigitBits;
+// How many nodes a node remembers to include. Where cudaMallocAsync passes several blocks among the
+// streams, a clock is merged with that of each block in turn.
+constexpr size_t kMostCovered = 8;
 
 using ClockNodePtr = LocalPtr<const ClockNode>;
 using Indices = std::array<uint64_t, kSlots>;
@@ -21,14 +25,30 @@ using Children = std::array<ClockNodePtr, kSlots>;
 
 // A child can be several levels below its parent. The digits between the two are then zero.
 struct ClockNode {
+  // It names a node without keeping it alive. No two nodes get the same, and none gets zero.
+  enum class Serial : uint64_t {};
+  static Serial NextSerial() {
+    static constinit std::atomic<uint64_t> last{0};
+    return Serial{last.fetch_add(1, std::memory_order_relaxed) + 1};
+  }
+
+  bool KnownToCover(const ClockNode& other) const {
+    return std::ranges::find(covered, other.serial) != covered.end();
+  }
+  void NoteCovers(const ClockNode& other) const {
+    std::shift_right(covered.begin(), covered.end(), 1);
+    covered.front() = other.serial;
+  }
+
   uint32_t level = 0;
   // Indices at level zero, and children above it.
   std::variant<Indices, Children> slots;
   // The rest only saves work. All its entries are complete.
   mutable bool complete = false;
-  // It includes all of the first of these, and the second all of it, but for complete entries.
-  mutable LocalWeakPtr<const ClockNode> covered;
-  mutable LocalWeakPtr<const ClockNode> covered_by;
+  // It includes all of these nodes, and that one all of it, but for complete entries.
+  mutable std::array<Serial, kMostCovered> covered{};
+  mutable Serial covered_by{};
+  Serial serial = NextSerial();
 };
 
 namespace {
@@ -38,14 +58,6 @@ constinit const ClockNodePtr kNoNode;
 const ClockNodePtr& UnlessComplete(ClockNodePtr&& temporary) = delete;
 const ClockNodePtr& UnlessComplete(const ClockNodePtr& node) {
   return node && node->complete ? kNoNode : node;
-}
-
-bool IsSame(const LocalWeakPtr<const ClockNode>& remembered, const ClockNodePtr& node) {
-  return !remembered.owner_before(node) && !node.owner_before(remembered);
-}
-
-bool KnownToCover(const ClockNode& node, const ClockNodePtr& other) {
-  return IsSame(node.covered, other);
 }
 
 // A node's slots after a merge, and whether they are just those of either side.
@@ -83,19 +95,19 @@ MergedSlots MergeChildren(const ClockNode& first, const ClockNodePtr& second) {
 // It returns one of the two wherever it can, so that clocks go on sharing their nodes.
 ClockNodePtr Merged(const ClockNodePtr& one, const ClockNodePtr& other) {
   if (!one || one->complete) return other;
-  if (!other || other->complete || one == other || KnownToCover(*one, other)) return one;
-  if (KnownToCover(*other, one)) return other;
+  if (!other || other->complete || one == other || one->KnownToCover(*other)) return one;
+  if (other->KnownToCover(*one)) return other;
   const ClockNodePtr& first = one->level >= other->level ? one : other;
   const ClockNodePtr& second = one->level >= other->level ? other : one;
   MergedSlots merged = first->level == 0 ? MergeIndices(std::get<Indices>(first->slots),
                                                         std::get<Indices>(second->slots))
                                          : MergeChildren(*first, second);
   if (merged.as_second) {
-    second->covered = first;
+    second->NoteCovers(*first);
     return second;
   }
   if (merged.as_first) {
-    first->covered = second;
+    first->NoteCovers(*second);
     return first;
   }
   // It includes all that `one` does. A join meets the same clock of the fork in each branch.
@@ -139,7 +151,7 @@ Follows FollowsAllUnder(const ClockNodePtr& node, const ClockNodePtr& theirs, ui
   if (!node || node->complete) return Follows::kByTree;
   if (theirs && theirs->level > node->level)
     return FollowsAllUnder(node, std::get<Children>(theirs->slots)[0], first_id, later);
-  if (theirs && IsSame(node->covered_by, theirs)) return Follows::kByTree;
+  if (theirs && node->covered_by == theirs->serial) return Follows::kByTree;
   const bool same_level = theirs && theirs->level == node->level;
   Follows all = Follows::kByTree;
   for (uint32_t slot = 0; slot < kSlots && all != Follows::kNo; ++slot) {
@@ -156,7 +168,7 @@ Follows FollowsAllUnder(const ClockNodePtr& node, const ClockNodePtr& theirs, ui
     }
   }
   if (all == Follows::kByTree) {
-    node->covered_by = theirs;
+    node->covered_by = theirs ? theirs->serial : ClockNode::Serial{};
     node->complete = !theirs;
   }
   return all;
@@ -225,7 +237,7 @@ void Clock::Merge(StreamPosition position) {
 }
 
 void Clock::Merge(const Clock& other) {
-  if (other.root_ && other.root_ != root_ && !(root_ && KnownToCover(*root_, other.root_))) {
+  if (other.root_ && other.root_ != root_ && !(root_ && root_->KnownToCover(*other.root_))) {
     root_ = Merged(root_, other.root_);
     const auto now_in_tree = [&](StreamPosition own) { return TreeIncludes(other.root_, own); };
     recent_count_ -=

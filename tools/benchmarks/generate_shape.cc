@@ -97,6 +97,10 @@ class Program {
     Add(SyncBegan{.thread = thread_, .time = now_, .stream = stream, .context = kContext});
     Add(SyncEnded{.thread = thread_, .time = now_});
   }
+  void SyncEvent(uint64_t event) {
+    Add(SyncBegan{.thread = thread_, .time = now_, .event = EventId{event}, .context = kContext});
+    Add(SyncEnded{.thread = thread_, .time = now_});
+  }
   void End() {
     Sync();
     Add(RunEnded{.time = now_});
@@ -169,8 +173,9 @@ void TasksInTurn(Program& program, uint32_t count) {
   }
 }
 
-// Each sets the same flag, and then waits for it.
-void TasksWithFlag(Program& program, uint32_t count) {
+// Each sets the same flag, and then waits for it. The host waits for the task that is `lag` behind.
+void TasksWithFlag(Program& program, uint32_t count, uint32_t lag) {
+  constexpr uint64_t kFirstEvent = 2;
   const auto on_flag = [](KernelId kernel, AccessFlags uses) {
     return Action{.kind = WorkKind::kKernel,
                   .kernel = kernel,
@@ -181,23 +186,42 @@ void TasksWithFlag(Program& program, uint32_t count) {
     NextTask(program, [&](StreamId stream) {
       program.Launch(stream, on_flag(kCopy, kWrites));
       program.Launch(stream, on_flag(waiter, kReads | kPolls));
+      if (lag < count) program.Record(kFirstEvent + turn, stream);
     });
+    if (turn >= lag) program.SyncEvent(kFirstEvent + turn - lag);
   }
 }
 
-// cudaMallocAsync gives each the same address, for a size of its own.
-void TaskWithScratch(Program& program, uint32_t turn) {
-  constexpr Address kScratch = 2 * kBase;
-  const StreamId stream = program.NewStream();
+// cudaMallocAsync gives each task one of a few blocks, for a size of its own.
+void UseScratch(Program& program, StreamId stream, uint32_t turn, uint32_t blocks) {
+  const Address scratch = (2 * kBase) + (Address{turn % blocks} << 24U);
   Action action = Program::Copy(0, 0);
-  action.accesses[1] = {.address = kScratch, .size = (1U << 20U) + turn, .uses = kWrites};
-  program.Add(Allocated{.address = kScratch,
+  action.accesses[1] = {.address = scratch, .size = (1U << 20U) + turn, .uses = kWrites};
+  program.Add(Allocated{.address = scratch,
                         .size = action.accesses[1].size,
                         .kind = MemoryKind::kPool,
                         .stream = stream});
   program.Launch(stream, action);
-  program.Add(Freed{.address = kScratch, .stream = stream});
+  program.Add(Freed{.address = scratch, .stream = stream});
+}
+
+void TaskWithScratch(Program& program, uint32_t turn) {
+  const StreamId stream = program.NewStream();
+  UseScratch(program, stream, turn, /*blocks=*/1);
   program.Add(StreamRetired{stream});
+}
+
+// The streams of a pool follow each other, beside one that nothing waits for.
+void PoolWithScratch(Program& program, uint32_t count) {
+  program.Launch(kMain, Program::Copy(2, 3));
+  std::vector<StreamId> streams(count);
+  for (StreamId& stream : streams) stream = program.NewStream();
+  for (uint32_t turn = 0; turn < kRounds * count; ++turn) {
+    const StreamId stream = streams[turn % count];
+    program.Await(1, stream);
+    UseScratch(program, stream, turn, /*blocks=*/5);
+    program.Record(1, stream);
+  }
 }
 
 void LaunchUpdatedGraph(Program& program, uint32_t nodes, uint32_t updates) {
@@ -231,8 +255,12 @@ std::map<std::string, Shape> Shapes() {
        })},
       {"pool", Pool},
       {"pool_exchange", Exchange},
+      {"pool_with_scratch", PoolWithScratch},
       {"tasks_in_turn", TasksInTurn},
-      {"tasks_with_flag", TasksWithFlag},
+      {"tasks_with_flag",
+       [](Program& program, uint32_t count) { TasksWithFlag(program, count, /*lag=*/count); }},
+      {"lagging_syncs",
+       [](Program& program, uint32_t count) { TasksWithFlag(program, count, /*lag=*/count / 8); }},
       {"tasks_with_scratch", Repeated(TaskWithScratch)},
       {"threads", Repeated([](Program& program, uint32_t) {
          program.NewThread();
