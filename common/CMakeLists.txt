@@ -87,7 +87,7 @@ replaycheck_folder(common/plan
 
 replaycheck_folder(common/verdict COLD
   SOURCES answer.cc findings.cc fold.cc json.cc
-  COMMAND_ONLY merge.cc suppressions.cc
+  COMMAND_ONLY jobs.cc merge.cc suppressions.cc
   USES common/platform common/rules common/text common/types)
 
 replaycheck_folder(common/analysis

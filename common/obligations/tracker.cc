@@ -33,7 +33,7 @@ bool MayStillBeWaiting(const model::Work& work) {
 std::string FailureOf(const CommandEnded& end) {
   // A shell gives 128 + N as the status of a command that signal N ended.
   constexpr uint32_t kFirstSignalStatus = 128;
-  if (end.timed_out) return "no end within --timeout";
+  if (end.timed_out) return "a timeout";
   return end.by_signal ? absl::StrCat("signal ", end.status - kFirstSignalStatus)
                        : absl::StrCat("exit status ", end.status);
 }

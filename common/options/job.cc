@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/ncu/command.h"
+#include "common/options/paths.h"
 #include "common/platform/process.h"
 #include "common/platform/words.h"
 
@@ -89,9 +90,12 @@ void Identify(JobSeen& job) {
   }
   if (!TextOf("REPLAYCHECK_JOB").empty()) job.id = TextOf("REPLAYCHECK_JOB");
   job.unique = !job.id.empty();
-  if (!job.unique)
-    job.id = absl::StrCat(job.variable, ":", job.size, ":", TextOf("TORCHELASTIC_RUN_ID"), ":",
-                          TextOf("MASTER_ADDR"), ":", TextOf("SLURM_JOB_ID"));
+  if (job.unique) return;
+  job.id = absl::StrCat(job.variable, ":", job.size, ":", TextOf("TORCHELASTIC_RUN_ID"), ":",
+                        TextOf("MASTER_ADDR"), ":", TextOf("SLURM_JOB_ID"));
+  // Any launcher but torchrun starts all the ranks, so those of two commands around it never mix.
+  if (job.variable != "RANK" && !TextOf(kSumsUpVariable).empty())
+    absl::StrAppend(&job.id, ":", TextOf(kBeganVariable));
 }
 
 bool IsTorchrun(const std::string& word) {

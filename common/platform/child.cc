@@ -17,6 +17,7 @@ ChildResult Supervise(Tree& tree, const Supervision& supervision) {
   for (Clock::time_point last_wanted = Clock::now(); tree.Step();) {
     if (supervision.should_end()) {
       result.was_ended = true;
+      result.had_exited = tree.exited();
       tree.End();
       break;
     }

@@ -31,6 +31,8 @@ struct ChildResult {
   std::string signal;
   // `should_end` ended it, or what it left behind.
   bool was_ended = false;
+  // It had exited by then, so only what it left behind was ended.
+  bool had_exited = false;
   // The processes that it left behind, and that had to be ended.
   size_t leftovers = 0;
   // This process was asked to end meanwhile.

@@ -251,12 +251,15 @@ class Reader {
 };
 
 // For a text that is no JSON. Another tool may have changed its spaces, or sorted its keys.
-bool IsPartOfVerdict(std::string_view text) {
+bool IsDamagedVerdict(std::string_view text) {
   // Far more than comes before the counts of `coverage`, where the keys are sorted.
   constexpr size_t kBytesSearched = 4096;
   std::string start(text.substr(0, kBytesSearched));
-  std::erase_if(start, absl::ascii_isspace);
-  return BeginsLikeVerdict(text) || start.starts_with(R"({"schema_version":)") ||
+  // UTF-16 with no byte-order mark has a zero beside each letter.
+  std::erase_if(start, [](char byte) { return byte == '\0' || absl::ascii_isspace(byte); });
+  // As with an archive, or the error page of a download. JSON with comments can start with a slash.
+  const bool is_other_format = !start.empty() && !absl::StrContains("{[/", start.front());
+  return is_other_format || BeginsLikeVerdict(text) || start.starts_with(R"({"schema_version":)") ||
          absl::StrContains(start, R"("graph_launches":)");
 }
 
@@ -288,8 +291,9 @@ Claim ClaimOf(std::string_view bytes) {
   const std::string json = platform::ToUtf8(bytes);
   const Json parsed = Json::parse(json, needed, /*allow_exceptions=*/false);
   if (parsed.is_discarded())
-    return {.kind = IsPartOfVerdict(json) ? Claim::Kind::kDamaged : Claim::Kind::kNoVerdict};
-  if (!parsed.contains("schema_version") || !parsed.contains("modes")) return {};
+    return {.kind = IsDamagedVerdict(json) ? Claim::Kind::kDamaged : Claim::Kind::kNoVerdict};
+  if (!parsed.contains("schema_version") || !parsed.contains("modes"))
+    return {.is_other_json = true};
   if (parsed.contains("job") || parsed.contains("processes")) return {.kind = Claim::Kind::kSum};
   try {
     const Json& run = parsed.at("run");

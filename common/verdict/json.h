@@ -21,6 +21,8 @@ struct Claim {
   // kSum is the verdict of a job, or of several processes.
   enum class Kind : uint8_t { kNoVerdict, kDamaged, kOneProcess, kRank, kSum };
   Kind kind = Kind::kNoVerdict;
+  // It is no verdict, but whole JSON.
+  bool is_other_json = false;
   // These tell the run of one process or rank from any other.
   uint32_t pid = 0;
   uint64_t began_ms = 0;

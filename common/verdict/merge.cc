@@ -4,7 +4,6 @@
 #include "common/verdict/merge.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <set>
 #include <tuple>
@@ -15,19 +14,10 @@
 #include "common/types/names.h"
 #include "common/verdict/answer.h"
 #include "common/verdict/findings.h"
+#include "common/verdict/jobs.h"
 
 namespace replaycheck::verdict {
 namespace {
-
-// Clocks differ between hosts.
-constexpr uint64_t kSkewMs = 1000;
-
-const Membership& MembershipOf(const Verdict& rank) { return *rank.run.job; }
-
-// A rank may well leave the GPU to the others.
-bool IsIdle(const Verdict& rank) {
-  return rank.coverage.launches == 0 && (rank.coverage.complete || rank.run.driver == 0);
-}
 
 // The greater makes the better lead.
 std::tuple<bool, bool, bool, bool> Gravity(const Verdict& rank) {
@@ -185,35 +175,6 @@ void AddLaunches(const Kernel& more, Kernel& total) {
   total.outcomes.Add(more.outcomes);
 }
 
-void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders) {
-  const auto is_helper = [](const Verdict& verdict) {
-    return !verdict.run.job && verdict.coverage.launches == 0 && verdict.coverage.lost.empty() &&
-           verdict.run.exit_status.value_or(0) == 0;
-  };
-  const auto end_of = [](const Verdict& verdict) {
-    return verdict.run.ended_ms.value_or(std::numeric_limits<uint64_t>::max());
-  };
-  // The processes of one command all count its start as their own.
-  std::set<uint64_t> commands_of_jobs;
-  std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> lives_in_folders;
-  for (size_t i = 0; i < verdicts.size(); ++i) {
-    if (is_helper(verdicts[i])) continue;
-    if (IsRank(verdicts[i])) commands_of_jobs.insert(verdicts[i].run.began_ms);
-    lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, end_of(verdicts[i]));
-  }
-  const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
-    return commands_of_jobs.contains(verdict.run.began_ms) ||
-           std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
-             return verdict.run.began_ms <= life.second && life.first <= end_of(verdict);
-           });
-  };
-  std::vector<Verdict> all = std::exchange(verdicts, {});
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (!is_helper(all[i]) || !ran_beside_other(all[i], folders[i]))
-      verdicts.push_back(std::move(all[i]));
-  }
-}
-
 Verdict Sum(const std::vector<Verdict>& verdicts) {
   const auto gravity = [](const Verdict& verdict) {
     const Answer answer = AnswerOf(verdict);
@@ -240,35 +201,6 @@ Verdict Sum(const std::vector<Verdict>& verdicts) {
                      " of ", sum.processes.size(), " results breaks under ncu");
   }
   return sum;
-}
-
-std::vector<Verdict> TakeEarlierJobs(std::vector<Verdict>& ranks) {
-  const Verdict& last =
-      *std::ranges::max_element(ranks, {}, [](const Verdict& rank) { return rank.run.began_ms; });
-  const Membership latest = MembershipOf(last);
-  const uint64_t latest_began_ms = last.run.began_ms;
-  const auto end_of = [](const Verdict& rank) {
-    return rank.run.ended_ms.value_or(rank.run.began_ms);
-  };
-  // A rank that began again after its end shows that its first command is over. All the ranks that
-  // one command starts have its start as their own.
-  std::set<uint64_t> earlier_commands;
-  for (const Verdict& rank : ranks) {
-    if (MembershipOf(rank).rank == latest.rank && end_of(rank) < latest_began_ms)
-      earlier_commands.insert(rank.run.began_ms);
-  }
-  // Where an id can come again, the ranks of one job are those that ran together.
-  const auto in_latest_job = [&](const Verdict& rank) {
-    const bool ended_before =
-        end_of(rank) + kSkewMs < latest_began_ms || earlier_commands.contains(rank.run.began_ms);
-    const bool began_last = rank.run.began_ms == latest_began_ms;
-    return MembershipOf(rank).id == latest.id && (latest.unique || began_last || !ended_before);
-  };
-  std::vector<Verdict> earlier;
-  for (Verdict& rank : std::exchange(ranks, {}))
-    (in_latest_job(rank) ? ranks : earlier).push_back(std::move(rank));
-  std::ranges::stable_sort(ranks, {}, [](const Verdict& rank) { return MembershipOf(rank).rank; });
-  return earlier;
 }
 
 Verdict Merge(const std::vector<Verdict>& ranks, size_t stale) {

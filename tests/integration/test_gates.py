@@ -1,5 +1,6 @@
 """A result that is missing, stale, moved or unreadable never passes."""
 
+import gzip
 import itertools
 import json
 import os
@@ -172,7 +173,7 @@ def test_damage_to_a_verdict_is_put_in_plain_words(end, cause):
 def test_command_that_runs_past_its_timeout_is_not_safe():
     result = shell([COMMAND, "-o", "out", "--timeout", 2], f"{HARMLESS}; exec sleep 60")
     assert (result.returncode, report("out")["verdict"]) == (124, "inconclusive")
-    assert "no end within --timeout" in report("out")["summary"]
+    assert "failed with a timeout" in report("out")["summary"]
 
 
 def test_missing_folder_for_journals_leaves_no_earlier_result(tmp_path):
@@ -197,9 +198,16 @@ def test_program_that_runs_unchecked_leaves_no_earlier_result(tmp_path):
     assert (result.returncode, "v.json" in result.stderr) == (2, True)
 
 
+def launch(*programs, job_id=""):
+    """A script that stands for a launcher. The rank of a `None` leaves nothing."""
+    variables = f"REPLAYCHECK_JOB={job_id} PMI_SIZE={len(programs)}"
+    return "; ".join(
+        f"{variables} PMI_RANK={rank} {program}" for rank, program in enumerate(programs) if program
+    )
+
+
 def job(folder, *programs):
-    ranks = [f"PMI_RANK={rank} PMI_SIZE=2 {program}" for rank, program in enumerate(programs)]
-    shell([COMMAND, "-o", folder], "; ".join(ranks))
+    shell([COMMAND, "-o", folder], launch(*programs))
 
 
 def ranks_with_one_path(*programs):
@@ -272,6 +280,105 @@ def test_verdict_that_another_tool_has_saved_is_read_or_named(encoding, style):
     assert (result.returncode, "out/mine.json" in result.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("output", ["out", "out/v.json"])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "unsafe_step",
+    [
+        launch(HAZARD, HARMLESS, HARMLESS),
+        launch(HAZARD, HARMLESS, job_id="b"),
+        launch(HARMLESS, HAZARD, job_id="b"),
+        HAZARD,
+    ],
+    ids=["larger_job", "first_rank", "second_rank", "no_job"],
+)
+def test_every_job_and_process_of_a_command_counts(unsafe_step, order, output):
+    steps = [launch(HARMLESS, HARMLESS, job_id="a"), unsafe_step][::order]
+    shell([COMMAND, "-o", output], "; ".join(steps))
+    parts = report(output)["processes"]
+    assert sorted(part["verdict"] for part in parts) == ["safe", "unsafe"]
+    assert {part["job"]["stale"] for part in parts if "job" in part} == {0}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_rank_is_missed_in_any_job_of_a_command(order):
+    steps = [launch(HARMLESS, HARMLESS, job_id="a"), launch(HARMLESS, None, job_id="b")][::order]
+    result = shell([*GATE, "-o", "out"], "; ".join(steps))
+    assert (result.returncode, "no result from rank 1" in result.stderr) == (2, True)
+    assert report("out")["verdict"] == "inconclusive"
+
+
+def test_jobs_that_ran_side_by_side_both_count():
+    later = f"{COMMAND} -q -o out sh -c '{launch(HARMLESS, HARMLESS)}'"
+    shell([COMMAND, "-o", "out"], f"({launch(HAZARD, None)}); {later}; ({launch(None, HARMLESS)})")
+    assert [part["verdict"] for part in report("out")["processes"]] == ["unsafe", "safe"]
+
+
+@pytest.mark.parametrize("outputs", [["out/v.json", "out/v.json"], ["out", "local"]])
+def test_ranks_of_two_commands_make_no_whole_job(outputs):
+    shell([COMMAND, "-o", outputs[0]], launch(None, HARMLESS))
+    shell([COMMAND, "-o", outputs[1]], launch(HARMLESS, None))
+    assert run(COMMAND, "report", *outputs).returncode == 3
+
+
+def test_unsafe_rank_that_is_left_out_is_named():
+    job("out", HARMLESS, HAZARD)
+    (unsafe,) = (path for path in Path("out").glob("*.rcj") if report(path)["verdict"] == "unsafe")
+    job("out", HARMLESS, HARMLESS)
+    result = run(COMMAND, "report", "out")
+    assert (result.returncode, f"{unsafe}, which is unsafe, and 1 more" in result.stderr) == (
+        0,
+        True,
+    )
+
+
+@pytest.mark.parametrize(("first", "status"), [(HARMLESS, 0), (f"{FAKE_PROGRAM} no_kernel", 1)])
+def test_idle_rank_passes_a_gate_only_beside_one_that_works(first, status):
+    gate = ["--fail-on", "unsafe,inconclusive"]
+    ranks = launch(first, f"{FAKE_PROGRAM} no_kernel")
+    assert shell([COMMAND, *gate, "-o", "out"], ranks).returncode == status
+    assert run(COMMAND, "report", *gate, "out").returncode == status
+
+
+@pytest.mark.parametrize(("script", "status"), [("true", 0), ("false", 3), ("kill -KILL $PPID", 3)])
+def test_rank_that_never_starts_cuda_must_end_well(script, status):
+    ranks_with_one_path(HARMLESS, HARMLESS)
+    ranks_with_one_path(HARMLESS, script)
+    assert run(COMMAND, "report", "out").returncode == status
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: b"<Error>AccessDenied</Error>",
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: f"epoch 1\n{text}".encode(),
+    ],
+    ids=["error_page", "archive", "no_byte_order_mark", "after_other_output"],
+)
+def test_file_that_only_claims_to_be_json_is_named(spoil):
+    shell([COMMAND, "-o", "out"], HARMLESS)
+    Path("out/mine.json").write_bytes(spoil(json.dumps(report(RECORDINGS / "consumer_first.rcj"))))
+    result = run(COMMAND, "report", "out")
+    assert (result.returncode, "out/mine.json" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("path", ["out", "out/v.json"])
+@pytest.mark.parametrize("name", ["out/v-1234.json", "out/v-rank1.json"])
+@pytest.mark.parametrize(("text", "status"), [("", 2), ('{"loss": 1}', 0)])
+def test_empty_file_with_the_name_of_a_further_verdict_is_named(path, name, text, status):
+    shell([COMMAND, "-o", "out/v.json"], HARMLESS)
+    Path(name).write_text(text)
+    result = run(COMMAND, "report", path)
+    assert (result.returncode, name in result.stderr) == (status, status != 0)
+
+
+def test_timeout_says_that_only_a_leftover_was_ended():
+    result = shell([COMMAND, "--timeout", 1], "sleep 60 &")
+    assert (result.returncode, "what sh left behind was ended" in result.stderr) == (124, True)
+
+
 def test_each_job_that_is_named_counts():
     job("out", HAZARD, HARMLESS)
     job("local", HARMLESS, HARMLESS)
@@ -281,7 +388,7 @@ def test_each_job_that_is_named_counts():
 
 def test_rank_of_the_last_job_does_not_stand_in_for_a_missing_one():
     job("out", HARMLESS, HARMLESS)
-    job("out", HARMLESS)
+    job("out", HARMLESS, None)
     assert (report("out")["job"]["missing"], report("out")["job"]["stale"]) == ([1], 2)
 
 

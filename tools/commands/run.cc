@@ -10,6 +10,7 @@
 #include "common/report/text.h"
 #include "common/text/phrases.h"
 #include "common/verdict/fold.h"
+#include "common/verdict/jobs.h"
 #include "common/verdict/json.h"
 #include "common/verdict/merge.h"
 #include "tools/commands/commands.h"
@@ -54,26 +55,23 @@ bool AnyRankLeftItsSummary(const Launched& launched) {
   });
 }
 
-// Prints one summary for each job. Returns the ranks of the last that have no result here.
+// Prints one summary for each job. Returns the ranks that have no result here, in any of them.
 verdict::Ranks SumUpJobs(std::vector<Verdict> ranks, const Launched& launched) {
   std::erase_if(ranks, [](const Verdict& verdict) { return !IsRank(verdict); });
   std::vector<std::string> problems;
   const bool quiet = OptionsFromEnvironment(problems).quiet;
   const bool must_speak = AnyRankLeftItsSummary(launched);
-  std::vector<std::pair<Verdict, size_t>> jobs;
-  while (!ranks.empty()) {
-    std::vector<Verdict> earlier = TakeEarlierJobs(ranks);
-    jobs.emplace(jobs.begin(), Merge(ranks, /*stale=*/0), ranks.size());
-    ranks = std::move(earlier);
-  }
-  for (const auto& [job, results] : jobs) {
-    if (quiet || (!must_speak && (results == 1 || !job.job->missing.empty()))) continue;
+  verdict::Ranks missing;
+  for (const std::vector<Verdict>& results : SplitIntoJobs(std::move(ranks))) {
+    const Verdict job = Merge(results, /*stale=*/0);
+    missing.insert(job.job->missing.begin(), job.job->missing.end());
+    if (quiet || (!must_speak && (results.size() == 1 || !job.job->missing.empty()))) continue;
     constexpr platform::Output kError = platform::Output::kError;
     const std::string folder =
         std::filesystem::path(launched.results[0].verdict).parent_path().string();
     platform::Write(kError, report::Summary(job, folder, text::Style::Of(kError)));
   }
-  return jobs.empty() ? verdict::Ranks() : jobs.back().first.job->missing;
+  return missing;
 }
 
 // The exit status of the whole command.
@@ -99,6 +97,7 @@ int ApplyPolicy(const Launched& launched, Policy& policy) {
   platform::Write(platform::Output::kError, policy.suppressions.Text());
   if (launched.status != 0 || policy.fail_on.empty()) return launched.status;
 
+  DropIdleRanks(verdicts);
   if (policy.Judge(verdicts) == kExitUnsafe) return kExitUnsafe;
   if (!complete) return Refuse("--fail-on cannot pass, as a result is missing");
   if (!missing.empty() && StartedWholeJob(launched)) {

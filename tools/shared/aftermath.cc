@@ -43,8 +43,10 @@ void PublishNoEvidence(const std::vector<std::string>& program, const Aftermath&
                             .os = kThisOs});
   if (const std::optional<JobSeen> job = JobFromEnvironment()) analyser.Apply(*job);
   analyser.Apply(EvidenceLost{reason});
-  analyser.Apply(RunEnded{.time = platform::WallClock()});
-  if (!end.child.was_ended) analyser.Apply(EndOf(end));
+  if (!end.child.was_ended) {
+    analyser.Apply(RunEnded{.time = platform::WallClock()});
+    analyser.Apply(EndOf(end));
+  }
   report::Publish(VerdictOf(analyser.Assess(), Plan()),
                   ExpandOutput(options.output, end.child.pid).value_or(options.output), quiet);
 }

@@ -22,6 +22,10 @@ using RunKey = std::pair<uint32_t, uint64_t>;
 
 RunKey RunOf(const Claim& claim) { return {claim.pid, claim.began_ms}; }
 
+bool IsOfOneProcess(const Claim& claim) {
+  return claim.kind == Claim::Kind::kOneProcess || claim.kind == Claim::Kind::kRank;
+}
+
 std::optional<RunKey> RunOfJournal(const std::string& path) {
   const absl::StatusOr<journal::Beginning> beginning = journal::ReadBeginning(path);
   if (!beginning.ok() || beginning->start.pid == 0) return std::nullopt;
@@ -36,6 +40,14 @@ bool HasDefaultName(const fs::path& path) {
          absl::ascii_isdigit(name[kStart.size()]);
 }
 
+// As v-1234.json or v-rank1.json, beside the verdict v.json.
+bool IsNamedAfterVerdict(const std::string& path) {
+  const std::string first = path.substr(0, path.rfind('-')) + ".json";
+  if (!IsWithProcessId(path, first) && !IsWithRank(path, first)) return false;
+  const auto file = platform::MappedFile::Open(first);
+  return file.ok() && IsOfOneProcess(verdict::ClaimOf((*file)->bytes()));
+}
+
 // A folder can hold other files too. Of those with no ".json", only the first bytes are read.
 Claim ClaimOfFile(const std::string& path) {
   const auto file = platform::MappedFile::Open(path);
@@ -44,14 +56,15 @@ Claim ClaimOfFile(const std::string& path) {
   // A verdict is written under this ending first.
   if (!is_json && (path.ends_with(".tmp") || !verdict::BeginsLikeVerdict(bytes))) return {};
   const Claim claim = verdict::ClaimOf(bytes);
+  if (claim.kind != Claim::Kind::kNoVerdict) return claim;
   std::error_code error;
   const bool is_broken_link = fs::is_symlink(path, error) && !fs::exists(path, error);
   // A crash of the machine can leave zeros, and a file that cannot be opened can be anything.
   const bool suspect = bytes.starts_with('\0') || is_broken_link ||
                        (!file.ok() && fs::is_regular_file(path, error)) ||
-                       (file.ok() && HasDefaultName(path));
-  return claim.kind == Claim::Kind::kNoVerdict && suspect ? Claim{.kind = Claim::Kind::kDamaged}
-                                                          : claim;
+                       (file.ok() && HasDefaultName(path)) ||
+                       (file.ok() && !claim.is_other_json && IsNamedAfterVerdict(path));
+  return suspect ? Claim{.kind = Claim::Kind::kDamaged} : claim;
 }
 
 // The result of another process that was given the same path.
@@ -161,7 +174,7 @@ class Finder {
 
   // Further processes of the command that wrote v.json have written v-1234.json and so on.
   void AddOthersOfCommand(const std::string& path, const Claim& first) {
-    if (first.kind != Claim::Kind::kOneProcess) return;
+    if (!IsOfOneProcess(first)) return;
     for (const Namesake& other : namesakes_.Of(path, IsWithProcessId)) {
       if (!other.MayShareCommandWith(first)) continue;
       if (other.file.ends_with(".rcj")) {
@@ -246,7 +259,7 @@ std::vector<std::string> WithOtherRanks(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     const std::vector<Namesake> others = namesakes.Of(path, IsWithRank);
     const Claim first = others.empty() ? Claim() : ClaimOfFile(path);
-    if (first.kind != Claim::Kind::kRank && first.kind != Claim::Kind::kOneProcess) continue;
+    if (!IsOfOneProcess(first)) continue;
     for (const Namesake& other : others) {
       // A launcher that starts CUDA takes the path before rank 0 can.
       if (first.kind == Claim::Kind::kRank || other.MayShareCommandWith(first))

@@ -70,7 +70,9 @@ void CollectResults(const std::vector<std::string>& program, const RunIndex& ind
 // Also says how the program ended, unless it did so by itself.
 int StatusOf(const std::string& name, const platform::ChildResult& child, bool timed_out) {
   if (timed_out) {
-    text::Complain(name + " was ended, as it ran past --timeout");
+    text::Complain(child.had_exited
+                       ? "what " + name + " left behind was ended, as it ran past --timeout"
+                       : name + " was ended, as it ran past --timeout");
     return kExitTimedOut;
   }
   if (child.was_ended) return 0;

@@ -7,6 +7,7 @@
 #include <iterator>
 #include <map>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,7 @@
 #include "common/options/paths.h"
 #include "common/text/console.h"
 #include "common/verdict/answer.h"
+#include "common/verdict/jobs.h"
 #include "common/verdict/json.h"
 #include "common/verdict/merge.h"
 #include "tools/shared/exit_status.h"
@@ -75,21 +77,44 @@ void SayIfOnlyOneRank(const Verdict& verdict) {
                               verdict.run.job->size, "; to judge the job, name its folder"));
 }
 
-// A folder may have been used before, so only its latest job counts. Each path counts, so there can
-// be several jobs.
-Results JobsOf(std::map<std::string, std::vector<Verdict>> ranks_of_sources) {
-  Results results;
+// The ranks that one path stands for.
+struct RanksOfSource {
+  std::vector<Verdict> ranks;
+  // By the process's id, its start and its rank.
+  std::map<std::tuple<uint32_t, uint64_t, uint32_t>, std::string> files;
+
+  std::string& FileOf(const Verdict& rank) {
+    return files[{rank.run.pid, rank.run.began_ms, MembershipOf(rank).rank}];
+  }
+};
+
+// Names them, and returns how many they are.
+size_t LeaveOutStale(RanksOfSource& source) {
+  const std::vector<Verdict> stale = TakeStale(source.ranks);
+  if (stale.empty()) return 0;
+  const auto unsafe = std::ranges::find(stale, Answer::kUnsafe, verdict::AnswerOf);
+  const bool any_unsafe = unsafe != stale.end();
+  text::Complain(absl::StrCat(
+      "left out, as a later job has run: ", source.FileOf(any_unsafe ? *unsafe : stale.back()),
+      any_unsafe ? ", which is unsafe" : "",
+      stale.size() > 1 ? absl::StrCat(", and ", stale.size() - 1, " more") : ""));
+  return stale.size();
+}
+
+// A folder may have been used before, so only its latest run counts. Each path counts, and a run
+// can have several jobs.
+Results JobsOf(std::map<std::string, RanksOfSource> sources) {
   size_t stale = 0;
   std::vector<Verdict> ranks;
-  for (auto& [source, own] : ranks_of_sources) {
-    stale += TakeEarlierJobs(own).size();
-    std::ranges::move(own, std::back_inserter(ranks));
+  for (auto& [path, source] : sources) {
+    stale += LeaveOutStale(source);
+    std::ranges::move(source.ranks, std::back_inserter(ranks));
   }
-  while (!ranks.empty()) {
-    std::vector<Verdict> earlier = TakeEarlierJobs(ranks);
-    results.verdicts.insert(results.verdicts.begin(), Merge(ranks, std::exchange(stale, 0)));
-    ListJournals(ranks, results);
-    ranks = std::move(earlier);
+  Results results;
+  const std::vector<std::vector<Verdict>> jobs = SplitIntoJobs(std::move(ranks));
+  for (const std::vector<Verdict>& job : jobs) {
+    results.verdicts.push_back(Merge(job, &job == &jobs.back() ? stale : 0));
+    ListJournals(job, results);
   }
   return results;
 }
@@ -118,13 +143,13 @@ Results ReadResults(const std::vector<std::string>& paths) {
 
   std::vector<Verdict> all;
   // For each rank in `all`, in their order.
-  std::vector<std::string> sources;
+  std::vector<std::string> files_of_ranks;
   // For each of `all`.
   std::vector<std::string> folders;
   std::vector<std::string> problems = saved.problems;
   for (size_t i = 0; i < files.size(); ++i) {
     if (read[i].ok()) {
-      if (IsRank(*read[i])) sources.push_back(SourceOf(files[i], paths));
+      if (IsRank(*read[i])) files_of_ranks.push_back(files[i]);
       folders.push_back(fs::path(files[i]).parent_path().string());
       all.push_back(std::move(*read[i]));
     } else {
@@ -132,7 +157,7 @@ Results ReadResults(const std::vector<std::string>& paths) {
       problems.emplace_back(read[i].status().message());
     }
   }
-  // This comes first, as the launcher of an earlier job goes with that job. It drops no rank.
+  // This comes first, as the launcher of an earlier job goes with that job.
   DropIdleHelpers(all, folders);
 
   // One journal that is named alone is about that process, even if it is a rank.
@@ -141,11 +166,18 @@ Results ReadResults(const std::vector<std::string>& paths) {
                       fs::is_directory(paths.front(), error) || saved.journals.empty();
   if (!merges && !all.empty()) SayIfOnlyOneRank(all.front());
   Results results;
-  std::map<std::string, std::vector<Verdict>> ranks;
-  auto source = sources.begin();
-  for (Verdict& verdict : all)
-    (merges && IsRank(verdict) ? ranks[*source++] : results.verdicts).push_back(std::move(verdict));
-  const Results jobs = JobsOf(std::move(ranks));
+  std::map<std::string, RanksOfSource> sources;
+  auto file = files_of_ranks.begin();
+  for (Verdict& verdict : all) {
+    if (merges && IsRank(verdict)) {
+      RanksOfSource& source = sources[SourceOf(*file, paths)];
+      source.FileOf(verdict) = *file++;
+      source.ranks.push_back(std::move(verdict));
+    } else {
+      results.verdicts.push_back(std::move(verdict));
+    }
+  }
+  const Results jobs = JobsOf(std::move(sources));
   results.verdicts.insert(results.verdicts.begin(), jobs.verdicts.begin(), jobs.verdicts.end());
   ListJournals(results.verdicts, results);
   results.journals.insert(results.journals.end(), jobs.journals.begin(), jobs.journals.end());

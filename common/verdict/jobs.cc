@@ -1,0 +1,119 @@
+#include "common/verdict/jobs.h"
+
+#include <algorithm>
+#include <iterator>
+#include <limits>
+#include <map>
+#include <set>
+#include <utility>
+
+namespace replaycheck::verdict {
+namespace {
+
+// Clocks differ between hosts.
+constexpr uint64_t kSkewMs = 1000;
+
+// The latest time at which the process is known to have run.
+uint64_t LastSeen(const Verdict& rank) { return rank.run.ended_ms.value_or(rank.run.began_ms); }
+
+// Keeps the ranks of the latest job, in their order, and returns the others.
+std::vector<Verdict> TakeEarlierJobs(std::vector<Verdict>& ranks) {
+  const Verdict& last =
+      *std::ranges::max_element(ranks, {}, [](const Verdict& rank) { return rank.run.began_ms; });
+  const Membership latest = MembershipOf(last);
+  const uint64_t latest_began_ms = last.run.began_ms;
+  // A rank that began again after its end shows that its first command is over. All the ranks that
+  // one command starts have its start as their own.
+  std::set<uint64_t> earlier_commands;
+  for (const Verdict& rank : ranks) {
+    if (MembershipOf(rank).rank == latest.rank && LastSeen(rank) < latest_began_ms)
+      earlier_commands.insert(rank.run.began_ms);
+  }
+  // Where an id can come again, the ranks of one job are those that ran together.
+  const auto in_latest_job = [&](const Verdict& rank) {
+    const bool ended_before =
+        LastSeen(rank) + kSkewMs < latest_began_ms || earlier_commands.contains(rank.run.began_ms);
+    const bool began_last = rank.run.began_ms == latest_began_ms;
+    return MembershipOf(rank).id == latest.id && (latest.unique || began_last || !ended_before);
+  };
+  std::vector<Verdict> earlier;
+  for (Verdict& rank : std::exchange(ranks, {}))
+    (in_latest_job(rank) ? ranks : earlier).push_back(std::move(rank));
+  std::ranges::stable_sort(ranks, {}, [](const Verdict& rank) { return MembershipOf(rank).rank; });
+  return earlier;
+}
+
+}  // namespace
+
+bool IsIdle(const Verdict& rank) {
+  const Run& run = rank.run;
+  const bool needed_no_cuda =
+      run.driver == 0 && run.ended_ms && run.command_status.value_or(0) == 0;
+  return rank.coverage.launches == 0 && (rank.coverage.complete || needed_no_cuda);
+}
+
+void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders) {
+  const auto is_helper = [](const Verdict& verdict) {
+    return !verdict.run.job && verdict.coverage.launches == 0 && verdict.coverage.lost.empty() &&
+           verdict.run.exit_status.value_or(0) == 0;
+  };
+  const auto end_of = [](const Verdict& verdict) {
+    return verdict.run.ended_ms.value_or(std::numeric_limits<uint64_t>::max());
+  };
+  // The processes of one command all count its start as their own.
+  std::set<uint64_t> commands_of_jobs;
+  std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> lives_in_folders;
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (is_helper(verdicts[i])) continue;
+    if (IsRank(verdicts[i])) commands_of_jobs.insert(verdicts[i].run.began_ms);
+    lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, end_of(verdicts[i]));
+  }
+  const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
+    return commands_of_jobs.contains(verdict.run.began_ms) ||
+           std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
+             return verdict.run.began_ms <= life.second && life.first <= end_of(verdict);
+           });
+  };
+  std::vector<Verdict> all = std::exchange(verdicts, {});
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!is_helper(all[i]) || !ran_beside_other(all[i], folders[i]))
+      verdicts.push_back(std::move(all[i]));
+  }
+}
+
+void DropIdleRanks(std::vector<Verdict>& verdicts) {
+  std::set<std::string> working_jobs;
+  for (const Verdict& verdict : verdicts) {
+    if (IsRank(verdict) && !IsIdle(verdict)) working_jobs.insert(MembershipOf(verdict).id);
+  }
+  std::erase_if(verdicts, [&](const Verdict& verdict) {
+    return IsRank(verdict) && IsIdle(verdict) && working_jobs.contains(MembershipOf(verdict).id);
+  });
+}
+
+std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks) {
+  std::vector<std::vector<Verdict>> jobs;
+  while (!ranks.empty()) {
+    std::vector<Verdict> earlier = TakeEarlierJobs(ranks);
+    jobs.push_back(std::exchange(ranks, std::move(earlier)));
+  }
+  std::ranges::reverse(jobs);
+  return jobs;
+}
+
+std::vector<Verdict> TakeStale(std::vector<Verdict>& ranks) {
+  std::vector<Verdict> earlier = TakeEarlierJobs(ranks);
+  std::set<uint64_t> starts;
+  for (const Verdict& rank : ranks) starts.insert(rank.run.began_ms);
+  // A process of the same command has one of these starts as its own.
+  const auto is_current = [&](const Verdict& rank) {
+    return starts.contains(rank.run.began_ms) || LastSeen(rank) > *starts.begin();
+  };
+  std::vector<Verdict> stale;
+  for (std::vector<Verdict>& job : SplitIntoJobs(std::move(earlier)))
+    std::ranges::move(job,
+                      std::back_inserter(std::ranges::any_of(job, is_current) ? ranks : stale));
+  return stale;
+}
+
+}  // namespace replaycheck::verdict
