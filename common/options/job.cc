@@ -120,6 +120,24 @@ void DropOwnWords(Words& words) {
   words.erase(own, dashes == words.end() ? dashes : dashes + 1);
 }
 
+bool IsShellOrExecutableFile(const std::string& word) {
+  namespace fs = std::filesystem;
+  const std::string name = ProgramName(word);
+  std::error_code error;
+  const fs::file_status status = fs::status(word, error);
+  return name == "sh" || name == "bash" || name == "zsh" ||
+         (fs::is_regular_file(status) &&
+          (status.permissions() & fs::perms::owner_exec) != fs::perms::none);
+}
+
+bool HasScriptAfterTorchrun(const Words& words) {
+  const auto torchrun = std::ranges::find_if(words, IsTorchrun);
+  return torchrun != words.end() &&
+         std::any_of(torchrun + 1, words.end(), [](const std::string& word) {
+           return word.ends_with(".py") || IsShellOrExecutableFile(word);
+         });
+}
+
 // The part of the command line `whole` that comes before `program`, without replaycheck's own
 // words. Empty unless `whole` has a launcher, and ends as `program` does.
 Words PrefixOf(Words whole, const Words& program) {
@@ -129,21 +147,14 @@ Words PrefixOf(Words whole, const Words& program) {
   whole.erase(end.base(), whole.end());
   if (!StartsJob(whole) || rest == program.rbegin()) return {};
   DropOwnWords(whole);
-  // torchrun puts the interpreter in front of its script.
-  if (std::ranges::none_of(whole, IsTorchrun)) return rest == program.rend() ? whole : Words();
+  const bool has_all_of_program = rest == program.rend();
+  if (std::ranges::none_of(whole, IsTorchrun)) return has_all_of_program ? whole : Words();
+  // torchrun puts the interpreter in front of its script. But if the script comes earlier, it has
+  // only passed its last arguments on to the program.
+  if (!has_all_of_program && HasScriptAfterTorchrun(whole)) return {};
   if (whole.back() == "--module") whole.pop_back();
   if (!HasNoPython(whole)) whole.emplace_back("--no-python");
   return whole;
-}
-
-bool IsShellOrExecutableFile(const std::string& word) {
-  namespace fs = std::filesystem;
-  const std::string name = ProgramName(word);
-  std::error_code error;
-  const fs::file_status status = fs::status(word, error);
-  return name == "sh" || name == "bash" || name == "zsh" ||
-         (fs::is_regular_file(status) &&
-          (status.permissions() & fs::perms::owner_exec) != fs::perms::none);
 }
 
 // For a launcher that starts a script. Its own options end where the first program is named.

@@ -45,6 +45,14 @@ std::vector<Verdict> TakeEarlierJobs(std::vector<Verdict>& ranks) {
 
 }  // namespace
 
+Ranks AllRanks(uint32_t size) {
+  // No real job has more, and a damaged size must not fill the memory with missing ranks.
+  constexpr uint32_t kMaxRanks = 1U << 20U;
+  Ranks ranks;
+  for (uint32_t rank = 0; rank < std::min(size, kMaxRanks); ++rank) ranks.insert(rank);
+  return ranks;
+}
+
 bool IsIdle(const Verdict& rank) {
   const Run& run = rank.run;
   const bool needed_no_cuda =
@@ -98,6 +106,34 @@ std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks) {
     jobs.push_back(std::exchange(ranks, std::move(earlier)));
   }
   std::ranges::reverse(jobs);
+  return jobs;
+}
+
+std::vector<std::vector<Verdict>> JobsInFolders(std::vector<std::vector<Verdict>> folders) {
+  // The ranks of folders that may share a job.
+  struct Group {
+    std::vector<Verdict> ranks;
+    // Of the ranks whose job has no id of its own: what stands for that id, and the rank.
+    std::set<std::pair<std::string, uint32_t>> places;
+  };
+  std::vector<Group> groups;
+  for (std::vector<Verdict>& folder : folders) {
+    const auto has_room = [&](const Group& group) {
+      return std::ranges::none_of(folder, [&](const Verdict& rank) {
+        return group.places.contains({MembershipOf(rank).id, MembershipOf(rank).rank});
+      });
+    };
+    const auto found = std::ranges::find_if(groups, has_room);
+    Group& group = found == groups.end() ? groups.emplace_back() : *found;
+    for (Verdict& rank : folder) {
+      const Membership& member = MembershipOf(rank);
+      if (!member.unique) group.places.emplace(member.id, member.rank);
+      group.ranks.push_back(std::move(rank));
+    }
+  }
+  std::vector<std::vector<Verdict>> jobs;
+  for (Group& group : groups)
+    std::ranges::move(SplitIntoJobs(std::move(group.ranks)), std::back_inserter(jobs));
   return jobs;
 }
 

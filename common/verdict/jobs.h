@@ -11,6 +11,7 @@ namespace replaycheck::verdict {
 // One process of a job, and not the merge of them.
 inline bool IsRank(const Verdict& verdict) { return verdict.run.job && !verdict.job; }
 inline const Membership& MembershipOf(const Verdict& rank) { return *rank.run.job; }
+Ranks AllRanks(uint32_t size);
 // It launched nothing and ended well. A rank may well leave the GPU to the others.
 bool IsIdle(const Verdict& rank);
 
@@ -26,6 +27,9 @@ void DropIdleRanks(std::vector<Verdict>& verdicts);
 
 // The latest job comes last. The ranks of each are in their order.
 std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks);
+// The same for the ranks of several folders. A job can be spread over them, but with no id of its
+// own, two folders that have the same rank are of different jobs.
+std::vector<std::vector<Verdict>> JobsInFolders(std::vector<std::vector<Verdict>> folders);
 // Of one rank or more, returns those of the jobs that a later run has replaced. It keeps the latest
 // job, the others that the same command started, and any that ran at the same time.
 std::vector<Verdict> TakeStale(std::vector<Verdict>& ranks);

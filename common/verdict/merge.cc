@@ -148,11 +148,9 @@ void AddCounts(const Coverage& part, Coverage& total) {
 }
 
 Job JobOf(const std::vector<Verdict>& ranks, size_t stale) {
-  // No real job has more, and a damaged size must not fill the memory with missing ranks.
-  constexpr uint32_t kMaxRanks = 1U << 20U;
   Job job{.id = MembershipOf(ranks.front()).id, .stale = stale};
   for (const Verdict& rank : ranks) job.size = std::max(job.size, MembershipOf(rank).size);
-  for (uint32_t rank = 0; rank < std::min(job.size, kMaxRanks); ++rank) job.missing.insert(rank);
+  job.missing = AllRanks(job.size);
   for (const Verdict& rank : ranks) {
     job.missing.erase(MembershipOf(rank).rank);
     if (!IsIdle(rank) && !rank.coverage.complete) job.incomplete.insert(MembershipOf(rank).rank);

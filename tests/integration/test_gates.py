@@ -12,6 +12,7 @@ import pytest
 from harness import (
     BUILD,
     COMMAND,
+    FAKE_NCU,
     FAKE_PROGRAM,
     LIBRARY,
     RECORDINGS,
@@ -319,6 +320,30 @@ def test_ranks_of_two_commands_make_no_whole_job(outputs):
     shell([COMMAND, "-o", outputs[0]], launch(None, HARMLESS))
     shell([COMMAND, "-o", outputs[1]], launch(HARMLESS, None))
     assert run(COMMAND, "report", *outputs).returncode == 3
+
+
+@pytest.mark.parametrize(("earlier", "status"), [([0], 3), ([0, 1], 0)])
+def test_rank_of_another_folder_fills_no_gap_in_a_job_with_no_id(earlier, status):
+    for folder, ranks in (("out", earlier), ("local", [0, 1])):
+        for rank in ranks:
+            shell([COMMAND, "-o", folder], HARMLESS, PMI_RANK=rank, PMI_SIZE=2)
+    result = run(COMMAND, "report", "--format", "json", "out", "local")
+    assert (result.returncode, len(parse(result.stdout)["processes"])) == (status, 2)
+
+
+@pytest.mark.parametrize(("second", "status"), [(HARMLESS, 0), (None, 3)])
+def test_ncu_command_is_not_safe_for_a_job_that_lacks_a_rank(second, status):
+    job("out", HARMLESS, HARMLESS)
+    checked = run(COMMAND, "check", "-o", "out", FAKE_NCU, "sh", "-c", launch(HARMLESS, second))
+    reported = run(COMMAND, "report", "--ncu", "--set basic", "out")
+    for result in (checked, reported):
+        named = "no whole result from rank 1" in result.stdout
+        assert (result.returncode, named) == (status, second is None)
+
+
+def test_ncu_command_is_not_safe_for_a_rank_with_no_kernel():
+    shell([COMMAND, "-o", "v.json"], "true", PMI_RANK=0, PMI_SIZE=2)
+    assert run(COMMAND, "report", "--ncu", "--set basic", "v.json").returncode == 3
 
 
 def test_unsafe_rank_that_is_left_out_is_named():

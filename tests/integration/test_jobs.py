@@ -299,6 +299,7 @@ def test_only_rank_keeps_its_launcher():
             "python -m torch.distributed.run --no-python",
         ),
         ("torchrun other.sh", "torchrun --nproc-per-node 2 --no-python"),
+        ("torchrun outer.py 7", "torchrun --nproc-per-node 2 --no-python"),
     ],
 )
 def test_torchrun_starts_the_wrapper_in_place_of_its_script(words, prefix):
@@ -311,6 +312,14 @@ def test_torchrun_starts_the_wrapper_in_place_of_its_script(words, prefix):
         **variables,
     )
     assert load()["plan"][0]["command"].startswith(f"{prefix} sh -c ")
+
+
+def test_script_that_passes_its_arguments_on_keeps_them():
+    torchrun = script("torchrun", '#!/bin/sh\nshift\nRANK=0 WORLD_SIZE=2 "$@"')
+    inner = script("run.sh", f'#!/bin/sh\n{FAKE_PROGRAM} "$1"')
+    run(COMMAND, "-o", "v.json", "--", torchrun, "--no-python", inner, "plain")
+    argv = load()["plan"][0]["argv"]
+    assert (argv[:3], argv[-2:]) == ([torchrun, "--no-python", "sh"], [inner, "plain"])
 
 
 SLURM = {"SLURM_PROCID": 3, "SLURM_STEP_NUM_TASKS": 4, "PMI_RANK": 3, "PMI_SIZE": 4}

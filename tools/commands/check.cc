@@ -4,15 +4,18 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/journal/open.h"
 #include "common/ncu/prefix.h"
 #include "common/options/paths.h"
 #include "common/platform/process.h"
 #include "common/platform/words.h"
 #include "common/text/console.h"
+#include "common/verdict/jobs.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/launch.h"
 #include "tools/shared/ncu_command.h"
@@ -67,6 +70,22 @@ absl::StatusOr<ncu::PastedLine> LineOf(const std::vector<std::string>& words) {
   return line;
 }
 
+// Those of the command's jobs that left no journal, as ranks on other hosts do.
+verdict::Ranks UnseenRanks(const Launched& launched) {
+  if (!launched.StartedWholeJob()) return {};
+  std::map<std::string, verdict::Ranks> unseen_of_jobs;
+  for (const ResultPaths& paths : launched.results) {
+    const std::optional<JobSeen> job = journal::JobOf(paths.journal);
+    if (!job) continue;
+    const auto [unseen, is_new] = unseen_of_jobs.try_emplace(job->id);
+    if (is_new) unseen->second = verdict::AllRanks(job->size);
+    unseen->second.erase(job->rank);
+  }
+  verdict::Ranks all;
+  for (auto& [id, unseen] : unseen_of_jobs) all.merge(unseen);
+  return all;
+}
+
 int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Policy& policy) {
   std::vector<RecordedRun> recorded;
   std::map<std::string, std::string> verdict_beside;
@@ -88,6 +107,7 @@ int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Pol
   AddNcuFailures(request, checked->processes);
   DropRefusedSteps(request, checked->plan);
   Results results = ResultsOf(checked->Verdicts());
+  NoteMissingRanks(UnseenRanks(runs.front()), results);
   const int status = Show(results, "text", policy);
   for (const Verdict& verdict : results.verdicts) Rewrite(verdict_beside[verdict.journal], verdict);
   return status;

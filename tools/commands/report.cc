@@ -6,8 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/analysis/check.h"
+#include "common/journal/open.h"
 #include "common/options/job.h"
 #include "common/platform/words.h"
+#include "common/text/console.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/journals.h"
 #include "tools/shared/ncu_command.h"
@@ -78,12 +80,34 @@ absl::StatusOr<CheckedCommand> CheckLine(const std::string& text, const Recorded
   return checked;
 }
 
+verdict::Ranks RanksWithNoWholeResult(const std::vector<Verdict>& verdicts) {
+  verdict::Ranks ranks;
+  for (const Verdict& verdict : verdicts) {
+    if (!verdict.job) continue;
+    ranks.insert(verdict.job->missing.begin(), verdict.job->missing.end());
+    ranks.insert(verdict.job->incomplete.begin(), verdict.job->incomplete.end());
+  }
+  return ranks;
+}
+
 int ReportCommand(const Request& request, Policy& policy) {
-  const auto [journals, complete] = FindJournals(WithOtherRanks(request.paths));
-  if (!complete) return kExitUsage;
-  const absl::StatusOr<CheckedCommand> checked = CheckLine(*request.ncu, {.journals = journals});
+  const SavedResults saved = FindResults(WithOtherRanks(request.paths));
+  if (!RequireJournals(saved.verdicts) || !saved.problems.empty()) return kExitUsage;
+  // Only the merge of a job shows which of its ranks are stale, and which are missing.
+  const bool has_ranks = std::ranges::any_of(
+      saved.journals, [](const std::string& path) { return journal::JobOf(path).has_value(); });
+  const Results plain =
+      has_ranks ? ReadResults(request.paths, saved) : Results{.journals = saved.journals};
+  if (!plain.complete) return kExitUsage;
+  const absl::StatusOr<CheckedCommand> checked =
+      CheckLine(*request.ncu, {.journals = plain.journals});
   if (!checked.ok()) return Refuse(absl::StrCat("--ncu: ", checked.status().message()));
+  if (checked->processes.empty()) {
+    text::Complain("inconclusive: no kernel was seen");
+    return kExitInconclusive;
+  }
   Results results = ResultsOf(checked->Verdicts());
+  NoteMissingRanks(RanksWithNoWholeResult(plain.verdicts), results);
   return Show(results, request.format, policy, request.verbose);
 }
 

@@ -39,16 +39,6 @@ absl::StatusOr<Verdict> VerdictAt(const ResultPaths& paths, Time began, const Po
   return verdict;
 }
 
-// Whether the command started all of the job. It did not if it is one of the ranks itself, or is
-// the torchrun of one host among several.
-bool StartedWholeJob(const Launched& launched) {
-  const auto on_one_of_many_hosts = [](const ResultPaths& paths) {
-    const std::optional<JobSeen> job = journal::JobOf(paths.journal);
-    return job && job->variable == "RANK" && !job->one_host;
-  };
-  return !JobFromEnvironment() && std::ranges::none_of(launched.results, on_one_of_many_hosts);
-}
-
 bool AnyRankLeftItsSummary(const Launched& launched) {
   return std::ranges::any_of(launched.results, [](const ResultPaths& paths) {
     return IsSummedUp(journal::JobOf(paths.journal));
@@ -100,7 +90,7 @@ int ApplyPolicy(const Launched& launched, Policy& policy) {
   DropIdleRanks(verdicts);
   if (policy.Judge(verdicts) == kExitUnsafe) return kExitUnsafe;
   if (!complete) return Refuse("--fail-on cannot pass, as a result is missing");
-  if (!missing.empty() && StartedWholeJob(launched)) {
+  if (!missing.empty() && launched.StartedWholeJob()) {
     return Refuse("--fail-on cannot pass, as there is no result from " + text::Ranks(missing) +
                   "; start replaycheck inside the launcher");
   }

@@ -1,5 +1,6 @@
 #include "tools/shared/launch.h"
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <memory>
@@ -7,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/journal/control.h"
+#include "common/journal/open.h"
 #include "common/options/job.h"
 #include "common/platform/child.h"
 #include "common/platform/process.h"
@@ -112,6 +114,14 @@ TemporaryFiles::~TemporaryFiles() {
 
 void Launched::PassOnCtrlC() const {
   if (ended_by_ctrl_c) throw EndedByCtrlC();
+}
+
+bool Launched::StartedWholeJob() const {
+  const auto on_one_of_many_hosts = [](const ResultPaths& paths) {
+    const std::optional<JobSeen> job = journal::JobOf(paths.journal);
+    return job && job->variable == "RANK" && !job->one_host;
+  };
+  return !JobFromEnvironment() && std::ranges::none_of(results, on_one_of_many_hosts);
 }
 
 Launched Launch(const std::vector<std::string>& program, std::optional<Time> timeout) {

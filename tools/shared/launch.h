@@ -27,6 +27,9 @@ class TemporaryFiles {
 struct Launched {
   // Throws EndedByCtrlC if that is how the program ended. Call it once all has been printed.
   void PassOnCtrlC() const;
+  // Whether the command started all of the job. It did not if it is one of the ranks itself, or is
+  // the torchrun of one host among several.
+  bool StartedWholeJob() const;
 
   // Unset if it could not be started, which has been said.
   std::optional<uint32_t> pid;

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <filesystem>
 #include <future>
-#include <iterator>
 #include <map>
 #include <thread>
 #include <tuple>
@@ -14,6 +13,7 @@
 #include "common/analysis/analyser.h"
 #include "common/options/paths.h"
 #include "common/text/console.h"
+#include "common/text/phrases.h"
 #include "common/verdict/answer.h"
 #include "common/verdict/jobs.h"
 #include "common/verdict/json.h"
@@ -105,13 +105,17 @@ size_t LeaveOutStale(RanksOfSource& source) {
 // can have several jobs.
 Results JobsOf(std::map<std::string, RanksOfSource> sources) {
   size_t stale = 0;
-  std::vector<Verdict> ranks;
+  std::map<fs::path, std::vector<Verdict>> folders;
   for (auto& [path, source] : sources) {
     stale += LeaveOutStale(source);
-    std::ranges::move(source.ranks, std::back_inserter(ranks));
+    for (Verdict& rank : source.ranks)
+      folders[fs::path(source.FileOf(rank)).lexically_normal().parent_path()].push_back(
+          std::move(rank));
   }
+  std::vector<std::vector<Verdict>> of_folders;
+  for (auto& [folder, ranks] : folders) of_folders.push_back(std::move(ranks));
   Results results;
-  const std::vector<std::vector<Verdict>> jobs = SplitIntoJobs(std::move(ranks));
+  const std::vector<std::vector<Verdict>> jobs = verdict::JobsInFolders(std::move(of_folders));
   for (const std::vector<Verdict>& job : jobs) {
     results.verdicts.push_back(Merge(job, &job == &jobs.back() ? stale : 0));
     ListJournals(job, results);
@@ -120,8 +124,8 @@ Results JobsOf(std::map<std::string, RanksOfSource> sources) {
 }
 
 // The document that is printed must not look clean, as it may be kept without the exit status.
-void NoteUnreadable(const std::vector<std::string>& problems, Verdict& verdict) {
-  if (AnswerOf(verdict) == Answer::kSafe) verdict.summary = "another result could not be read";
+void NoteLoss(const char* summary, const std::vector<std::string>& problems, Verdict& verdict) {
+  if (AnswerOf(verdict) == Answer::kSafe) verdict.summary = summary;
   LeaveUnknown(verdict);
   verdict.coverage.complete = false;
   verdict.coverage.lost.insert(verdict.coverage.lost.end(), problems.begin(), problems.end());
@@ -135,8 +139,19 @@ Results ResultsOf(std::vector<Verdict> verdicts) {
   return results;
 }
 
+void NoteMissingRanks(const verdict::Ranks& missing, Results& results) {
+  if (missing.empty()) return;
+  for (Verdict& verdict : results.verdicts) {
+    NoteLoss("not every rank has a whole result",
+             {"there is no whole result from " + text::Ranks(missing)}, verdict);
+  }
+}
+
 Results ReadResults(const std::vector<std::string>& paths) {
-  const SavedResults saved = FindResults(WithOtherRanks(paths));
+  return ReadResults(paths, FindResults(WithOtherRanks(paths)));
+}
+
+Results ReadResults(const std::vector<std::string>& paths, const SavedResults& saved) {
   std::vector<std::string> files = saved.journals;
   files.insert(files.end(), saved.verdicts.begin(), saved.verdicts.end());
   std::vector<absl::StatusOr<Verdict>> read = ReadAll(files, saved.journals.size());
@@ -184,7 +199,7 @@ Results ReadResults(const std::vector<std::string>& paths) {
   results.stored_verdicts = saved.verdicts;
   results.complete = problems.empty();
   if (!problems.empty() && !results.verdicts.empty())
-    NoteUnreadable(problems, results.verdicts.front());
+    NoteLoss("another result could not be read", problems, results.verdicts.front());
   return results;
 }
 

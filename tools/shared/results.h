@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/verdict/verdict.h"
+#include "tools/shared/journals.h"
 
 namespace replaycheck::tools {
 
@@ -24,5 +25,10 @@ Results ResultsOf(std::vector<Verdict> verdicts);
 
 // A journal is judged again. A stored verdict serves where its journal is elsewhere.
 Results ReadResults(const std::vector<std::string>& paths);
+// The same, where the files of those paths have been found already.
+Results ReadResults(const std::vector<std::string>& paths, const SavedResults& saved);
+
+// For verdicts on an ncu command, which are not merged. None is safe if their job lacks a rank.
+void NoteMissingRanks(const verdict::Ranks& missing, Results& results);
 
 }  // namespace replaycheck::tools
