@@ -29,6 +29,7 @@ using rules::LaunchShapes;
 struct Judged {
   ncu::Command command;
   std::vector<Assessment> processes;
+  std::optional<Assessment> failed_bystander;
   std::map<std::string, std::unique_ptr<platform::MappedFile>> files;
   LaunchShapes launches;
   uint64_t selected = 0;
@@ -117,6 +118,28 @@ Assessment JudgeProcess(std::string_view journal, const ncu::Filter& filter, con
   return process;
 }
 
+bool HasFailed(const Assessment& process) {
+  return std::ranges::count(process.gaps, GapReason::kProgramFailed, &Gap::reason) != 0;
+}
+
+// Drops the processes in which the command selects nothing. A failure among them stays known.
+void DropBystanders(Judged& judged) {
+  const std::string busiest =
+      std::ranges::max_element(judged.processes, {}, [](const Assessment& process) {
+        return process.totals.launches;
+      })->journal;
+  for (Assessment& process : std::exchange(judged.processes, {})) {
+    // A process may have lost the very launches that are meant.
+    if (process.command->selected != 0 || !process.Complete() ||
+        (judged.selected == 0 && process.journal == busiest)) {
+      judged.processes.push_back(std::move(process));
+    } else if (HasFailed(process)) {
+      judged.failed_bystander = std::move(process);
+    }
+  }
+  if (std::ranges::any_of(judged.processes, HasFailed)) judged.failed_bystander.reset();
+}
+
 absl::StatusOr<Judged> JudgeRun(const ncu::Command& command, const RecordedRun& run) {
   const absl::StatusOr<ncu::Filter> filter = ncu::Filter::From(command);
   if (!filter.ok()) return filter.status();
@@ -131,15 +154,7 @@ absl::StatusOr<Judged> JudgeRun(const ncu::Command& command, const RecordedRun& 
     judged.selected += process.command->selected;
   }
   if (judged.processes.empty()) return judged;
-  const std::string busiest =
-      std::ranges::max_element(judged.processes, {}, [](const Assessment& process) {
-        return process.totals.launches;
-      })->journal;
-  // A process may have lost the very launches that are meant.
-  std::erase_if(judged.processes, [&](const Assessment& process) {
-    return process.command->selected == 0 && process.Complete() &&
-           (judged.selected != 0 || process.journal != busiest);
-  });
+  DropBystanders(judged);
   const model::Run& first = judged.processes.front().run;
   if (command.program.empty())
     judged.command.program = CommandToRepeat(first.start, first.job.has_value());
@@ -242,6 +257,7 @@ std::vector<Verdict> CheckedCommand::Verdicts() const {
   std::vector<Verdict> verdicts;
   verdicts.reserve(processes.size());
   for (const Assessment& process : processes) verdicts.push_back(VerdictOf(process, plan));
+  if (failed_bystander) verdicts.push_back(VerdictOf(*failed_bystander, Plan()));
   return verdicts;
 }
 
@@ -282,7 +298,10 @@ absl::StatusOr<CheckedCommand> CheckCommand(const PlanRequest& given,
     process.command->asked = given.installed.known();
     AddCosts(process, &own);
   }
-  return CheckedCommand{.processes = std::move(judged->processes), .plan = std::move(plan)};
+  if (judged->failed_bystander) judged->failed_bystander->command->given = own;
+  return CheckedCommand{.processes = std::move(judged->processes),
+                        .failed_bystander = std::move(judged->failed_bystander),
+                        .plan = std::move(plan)};
 }
 
 }  // namespace replaycheck

@@ -22,6 +22,8 @@ struct CheckedCommand {
   // Each process of the first run in which the command selects a launch, or the busiest one if
   // there is none.
   std::vector<rules::Assessment> processes;
+  // Where none of those failed, another process that did. It may have had launches still to make.
+  std::optional<rules::Assessment> failed_bystander;
   // It serves the whole run.
   Plan plan;
 

@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/ncu/command.h"
-#include "common/options/paths.h"
 #include "common/platform/process.h"
 #include "common/platform/words.h"
 
@@ -94,8 +93,8 @@ void Identify(JobSeen& job) {
   job.id = absl::StrCat(job.variable, ":", job.size, ":", TextOf("TORCHELASTIC_RUN_ID"), ":",
                         TextOf("MASTER_ADDR"), ":", TextOf("SLURM_JOB_ID"));
   // Any launcher but torchrun starts all the ranks, so those of two commands around it never mix.
-  if (job.variable != "RANK" && !TextOf(kSumsUpVariable).empty())
-    absl::StrAppend(&job.id, ":", TextOf(kBeganVariable));
+  if (job.variable != "RANK" && !TextOf(kLaunchVariable).empty())
+    absl::StrAppend(&job.id, ":", TextOf(kLaunchVariable));
 }
 
 bool IsTorchrun(const std::string& word) {

@@ -16,6 +16,9 @@ inline constexpr const char* kCommandVariable = "REPLAYCHECK_COMMAND";
 // Set where `replaycheck` started the launcher, and so prints one summary for all the ranks.
 inline constexpr const char* kSumsUpVariable = "REPLAYCHECK_SUMS_UP";
 
+// Set where `replaycheck` is no rank itself, to a value that differs for each start of its program.
+inline constexpr const char* kLaunchVariable = "REPLAYCHECK_LAUNCH";
+
 // Unset outside a job of several ranks. JobSeen::launcher is left empty; see FindLauncher.
 std::optional<JobSeen> JobFromEnvironment();
 

@@ -55,9 +55,9 @@ Ranks AllRanks(uint32_t size) {
 
 bool IsIdle(const Verdict& rank) {
   const Run& run = rank.run;
-  const bool needed_no_cuda =
-      run.driver == 0 && run.ended_ms && run.command_status.value_or(0) == 0;
-  return rank.coverage.launches == 0 && (rank.coverage.complete || needed_no_cuda);
+  const bool needed_no_cuda = run.driver == 0 && run.ended_ms;
+  const bool failed = run.exit_status.value_or(0) != 0 || run.command_status.value_or(0) != 0;
+  return rank.coverage.launches == 0 && !failed && (rank.coverage.complete || needed_no_cuda);
 }
 
 void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders) {
@@ -77,8 +77,11 @@ void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::stri
     lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, end_of(verdicts[i]));
   }
   const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
+    // The failure of its command shows only in that command's other processes.
+    const bool failed = verdict.run.command_status.value_or(0) != 0;
     return commands_of_jobs.contains(verdict.run.began_ms) ||
            std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
+             if (failed) return life.first == verdict.run.began_ms;
              return verdict.run.began_ms <= life.second && life.first <= end_of(verdict);
            });
   };

@@ -346,6 +346,68 @@ def test_ncu_command_is_not_safe_for_a_rank_with_no_kernel():
     assert run(COMMAND, "report", "--ncu", "--set basic", "v.json").returncode == 3
 
 
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [
+        (HARMLESS, 0),
+        (HAZARD, 1),
+        (f"{HARMLESS}; false", 3),
+        ("true", 3),
+        (launch(HARMLESS, None), 3),
+    ],
+    ids=["safe", "unsafe", "failed", "no_cuda", "missing_rank"],
+)
+def test_each_run_of_a_check_must_pass(later, status):
+    script = f"if [ -e ran ]; then {later}; else touch ran; {HARMLESS}; fi"
+    result = run(COMMAND, "check", "--runs", 2, "-o", "out", FAKE_NCU, "sh", "-c", script)
+    assert (result.returncode, "run 2 does not pass" in result.stderr) == (status, status != 0)
+
+
+def test_later_run_of_a_check_counts_beside_a_suppressed_finding():
+    Path("known").write_text("*:.")
+    script = f"{HAZARD}; [ ! -e ran ] && touch ran"
+    words = ["--runs", 2, "--suppressions", "known", "-o", "out", FAKE_NCU, "sh", "-c", script]
+    result = run(COMMAND, "check", *words)
+    assert (result.returncode, "run 2 does not pass" in result.stderr) == (3, True)
+
+
+def test_check_that_sees_no_kernel_fails_its_gate():
+    assert run(COMMAND, "check", "--fail-on", "inconclusive", FAKE_NCU, "true").returncode == 1
+
+
+def test_ranks_of_two_checks_make_no_whole_job():
+    for ranks in (launch(HARMLESS, HARMLESS), launch(HARMLESS, None)):
+        run(COMMAND, "check", "-o", "v.json", FAKE_NCU, "sh", "-c", ranks)
+    assert report("v.json")["job"]["missing"] == [1]
+
+
+@pytest.mark.parametrize("options", [[], ["--ncu", "--set basic"]])
+@pytest.mark.parametrize(("ending", "status"), [("true", 0), ("false", 3)])
+def test_rank_that_only_starts_cuda_must_end_well(ending, status, options):
+    ranks_with_one_path(HARMLESS, f"{FAKE_PROGRAM} no_kernel; {ending}")
+    assert run(COMMAND, "report", *options, "out").returncode == status
+
+
+def test_failed_run_counts_though_the_ncu_command_selects_nothing_in_it():
+    shell([COMMAND, "-o", "out"], HARMLESS)
+    shell([COMMAND, "-o", "local"], f"{FAKE_PROGRAM} no_kernel; false")
+    result = run(COMMAND, "report", "--ncu", "--set basic", "out", "local")
+    assert (result.returncode, "the program failed" in result.stdout) == (3, True)
+
+
+def test_failed_command_is_no_helper_of_one_that_ran_beside_it():
+    failed = f"{COMMAND} -q -o out sh -c '{FAKE_PROGRAM} no_kernel; false'"
+    shell([COMMAND, "-o", "out"], f"{failed}; {HARMLESS}")
+    assert run(COMMAND, "report", "out").returncode == 3
+
+
+@pytest.mark.parametrize("options", [[], ["--ncu", "--set basic"]])
+def test_journal_in_another_path_stands_for_its_verdict(options, tmp_path):
+    shell([COMMAND, "-o", "out", "--journal-dir", tmp_path / "local"], HARMLESS)
+    both = run(COMMAND, "report", *options, "out", "local")
+    assert (both.returncode, both.stdout) == (0, run(COMMAND, "report", *options, "local").stdout)
+
+
 def test_unsafe_rank_that_is_left_out_is_named():
     job("out", HARMLESS, HAZARD)
     (unsafe,) = (path for path in Path("out").glob("*.rcj") if report(path)["verdict"] == "unsafe")

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <map>
 #include <memory>
 
@@ -86,6 +87,18 @@ verdict::Ranks UnseenRanks(const Launched& launched) {
   return all;
 }
 
+// The first of `recorded` is that of `launched`, and any others are compared with it.
+absl::StatusOr<Results> JudgeRun(const PlanRequest& request, const Launched& launched,
+                                 const std::vector<RecordedRun>& recorded) {
+  absl::StatusOr<CheckedCommand> checked = CheckCommand(request, recorded);
+  if (!checked.ok()) return checked.status();
+  AddNcuFailures(request, checked->processes);
+  DropRefusedSteps(request, checked->plan);
+  Results results = ResultsOf(checked->Verdicts());
+  NoteMissingRanks(UnseenRanks(launched), results);
+  return results;
+}
+
 int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Policy& policy) {
   std::vector<RecordedRun> recorded;
   std::map<std::string, std::string> verdict_beside;
@@ -98,18 +111,21 @@ int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Pol
       verdict_beside[paths.journal] = paths.verdict;
     }
   }
-  absl::StatusOr<CheckedCommand> checked = CheckCommand(request, recorded);
-  if (!checked.ok()) return Refuse(checked.status());
-  if (checked->processes.empty()) {
-    text::Complain("inconclusive: no kernel was seen");
-    return kExitInconclusive;
+  absl::StatusOr<Results> results = JudgeRun(request, runs.front(), recorded);
+  if (!results.ok()) return Refuse(results.status());
+  if (results->verdicts.empty()) return policy.JudgeNothingSeen();
+  // A later run is shown only if it is the first that does not pass.
+  for (size_t run = 1; run < runs.size() && policy.Passes(results->verdicts); ++run) {
+    const absl::StatusOr<Results> later = JudgeRun(request, runs[run], {recorded[run]});
+    if (!later.ok()) return Refuse(later.status());
+    if (!later->verdicts.empty() && policy.Passes(later->verdicts)) continue;
+    text::Complain(absl::StrCat("run ", run + 1, " does not pass, though the first does"));
+    if (later->verdicts.empty()) return policy.JudgeNothingSeen();
+    std::ranges::copy(later->verdicts, std::back_inserter(results->verdicts));
   }
-  AddNcuFailures(request, checked->processes);
-  DropRefusedSteps(request, checked->plan);
-  Results results = ResultsOf(checked->Verdicts());
-  NoteMissingRanks(UnseenRanks(runs.front()), results);
-  const int status = Show(results, "text", policy);
-  for (const Verdict& verdict : results.verdicts) Rewrite(verdict_beside[verdict.journal], verdict);
+  const int status = Show(*results, "text", policy);
+  for (const Verdict& verdict : results->verdicts)
+    Rewrite(verdict_beside[verdict.journal], verdict);
   return status;
 }
 

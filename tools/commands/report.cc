@@ -9,7 +9,6 @@
 #include "common/journal/open.h"
 #include "common/options/job.h"
 #include "common/platform/words.h"
-#include "common/text/console.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/journals.h"
 #include "tools/shared/ncu_command.h"
@@ -102,10 +101,7 @@ int ReportCommand(const Request& request, Policy& policy) {
   const absl::StatusOr<CheckedCommand> checked =
       CheckLine(*request.ncu, {.journals = plain.journals});
   if (!checked.ok()) return Refuse(absl::StrCat("--ncu: ", checked.status().message()));
-  if (checked->processes.empty()) {
-    text::Complain("inconclusive: no kernel was seen");
-    return kExitInconclusive;
-  }
+  if (checked->processes.empty()) return policy.JudgeNothingSeen();
   Results results = ResultsOf(checked->Verdicts());
   NoteMissingRanks(RanksWithNoWholeResult(plain.verdicts), results);
   return Show(results, request.format, policy, request.verbose);

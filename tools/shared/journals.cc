@@ -146,7 +146,21 @@ class Finder {
     AddJournal(path);
   }
 
-  SavedResults Finish() && { return std::move(found_); }
+  SavedResults Finish() && {
+    // A verdict's journal can be in another of the paths, as with --journal-dir. The name must be
+    // the same too, as ranks on two hosts can have one process id.
+    std::multimap<fs::path, std::string> journals_by_name;
+    for (const std::string& path : found_.journals)
+      journals_by_name.emplace(fs::path(path).filename(), path);
+    std::erase_if(found_.verdicts, [&](const std::string& path) {
+      const auto [first, last] =
+          journals_by_name.equal_range(fs::path(JournalBeside(path)).filename());
+      return std::any_of(first, last, [&](const auto& journal) {
+        return RunOfJournal(journal.second) == RunOf(ClaimOfFile(path));
+      });
+    });
+    return std::move(found_);
+  }
 
  private:
   void AddJournal(const std::string& path) {

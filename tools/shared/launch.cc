@@ -150,6 +150,7 @@ Launched Launch(const std::vector<std::string>& program, std::optional<Time> tim
     platform::SetVariable(kCommandVariable, command);
   const Time began = platform::WallClock();
   platform::SetVariable(kBeganVariable, std::to_string(began));
+  if (!JobFromEnvironment()) platform::SetVariable(kLaunchVariable, std::to_string(began));
   ReplaceEarlierVerdict(program, options, began);
   const auto start = std::chrono::steady_clock::now();
   bool timed_out = false;

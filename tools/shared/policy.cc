@@ -11,6 +11,14 @@
 #include "tools/shared/exit_status.h"
 
 namespace replaycheck::tools {
+namespace {
+
+bool AnyMeets(const std::vector<Verdict>& verdicts, const std::string& condition) {
+  return std::ranges::any_of(verdicts,
+                             [&](const Verdict& verdict) { return Meets(verdict, condition); });
+}
+
+}  // namespace
 
 void SayThatGateFails(const std::string& condition, const std::vector<Verdict>& verdicts) {
   // The report may leave these findings out, as it does those about other replay modes.
@@ -25,16 +33,28 @@ void SayThatGateFails(const std::string& condition, const std::vector<Verdict>& 
 }
 
 int Policy::Judge(const std::vector<Verdict>& verdicts) const {
-  const auto met = [&](const std::string& condition) {
-    return std::ranges::any_of(verdicts,
-                               [&](const Verdict& verdict) { return Meets(verdict, condition); });
-  };
+  const auto met = [&](const std::string& condition) { return AnyMeets(verdicts, condition); };
   if (fail_on.empty() && met("unsafe")) return kExitUnsafe;
   if (const auto condition = std::ranges::find_if(fail_on, met); condition != fail_on.end()) {
     SayThatGateFails(*condition, verdicts);
     return kExitUnsafe;
   }
   return met("inconclusive") ? kExitInconclusive : kExitSafe;
+}
+
+bool Policy::Passes(std::vector<Verdict> verdicts) const {
+  verdict::Suppressions uncounted = suppressions;
+  for (Verdict& verdict : verdicts) uncounted.Apply(verdict);
+  const auto met = [&](const std::string& condition) { return AnyMeets(verdicts, condition); };
+  const bool fails = fail_on.empty() ? met("unsafe") : std::ranges::any_of(fail_on, met);
+  return !fails && !met("inconclusive");
+}
+
+int Policy::JudgeNothingSeen() const {
+  text::Complain("inconclusive: no kernel was seen");
+  if (std::ranges::count(fail_on, "inconclusive") == 0) return kExitInconclusive;
+  SayThatGateFails("inconclusive", {});
+  return kExitUnsafe;
 }
 
 std::shared_ptr<Policy> AddPolicyOptions(CLI::App& command) {

@@ -14,6 +14,11 @@ struct Policy {
   // The exit status for these verdicts, to which the suppressions have been applied. It says which
   // condition of --fail-on holds, if any does.
   int Judge(const std::vector<Verdict>& verdicts) const;
+  // Whether that would be 0, once the suppressions are applied. It says nothing, and counts no
+  // hits.
+  bool Passes(std::vector<Verdict> verdicts) const;
+  // Says that no kernel was seen, and returns the exit status for that.
+  int JudgeNothingSeen() const;
 
   std::vector<std::string> fail_on;
   verdict::Suppressions suppressions;

@@ -113,6 +113,7 @@ Results JobsOf(std::map<std::string, RanksOfSource> sources) {
           std::move(rank));
   }
   std::vector<std::vector<Verdict>> of_folders;
+  of_folders.reserve(folders.size());
   for (auto& [folder, ranks] : folders) of_folders.push_back(std::move(ranks));
   Results results;
   const std::vector<std::vector<Verdict>> jobs = verdict::JobsInFolders(std::move(of_folders));
