@@ -16,6 +16,11 @@ constexpr uint64_t kSkewMs = 1000;
 // The latest time at which the process is known to have run.
 uint64_t LastSeen(const Verdict& rank) { return rank.run.ended_ms.value_or(rank.run.began_ms); }
 
+// It did, or the command that started it.
+bool Failed(const Run& run) {
+  return run.exit_status.value_or(0) != 0 || run.command_status.value_or(0) != 0;
+}
+
 // Keeps the ranks of the latest job, in their order, and returns the others.
 std::vector<Verdict> TakeEarlierJobs(std::vector<Verdict>& ranks) {
   const Verdict& last =
@@ -56,8 +61,7 @@ Ranks AllRanks(uint32_t size) {
 bool IsIdle(const Verdict& rank) {
   const Run& run = rank.run;
   const bool needed_no_cuda = run.driver == 0 && run.ended_ms;
-  const bool failed = run.exit_status.value_or(0) != 0 || run.command_status.value_or(0) != 0;
-  return rank.coverage.launches == 0 && !failed && (rank.coverage.complete || needed_no_cuda);
+  return rank.coverage.launches == 0 && !Failed(run) && (rank.coverage.complete || needed_no_cuda);
 }
 
 void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders) {
@@ -70,18 +74,19 @@ void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::stri
   };
   // The processes of one command all count its start as their own.
   std::set<uint64_t> commands_of_jobs;
+  std::set<uint64_t> failed_commands;
   std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> lives_in_folders;
   for (size_t i = 0; i < verdicts.size(); ++i) {
     if (is_helper(verdicts[i])) continue;
     if (IsRank(verdicts[i])) commands_of_jobs.insert(verdicts[i].run.began_ms);
+    if (Failed(verdicts[i].run)) failed_commands.insert(verdicts[i].run.began_ms);
     lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, end_of(verdicts[i]));
   }
   const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
-    // The failure of its command shows only in that command's other processes.
-    const bool failed = verdict.run.command_status.value_or(0) != 0;
+    // If its command failed, another of that command's results must be left to show it.
+    if (Failed(verdict.run)) return failed_commands.contains(verdict.run.began_ms);
     return commands_of_jobs.contains(verdict.run.began_ms) ||
            std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
-             if (failed) return life.first == verdict.run.began_ms;
              return verdict.run.began_ms <= life.second && life.first <= end_of(verdict);
            });
   };

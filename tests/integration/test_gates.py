@@ -395,9 +395,10 @@ def test_failed_run_counts_though_the_ncu_command_selects_nothing_in_it():
     assert (result.returncode, "the program failed" in result.stdout) == (3, True)
 
 
-def test_failed_command_is_no_helper_of_one_that_ran_beside_it():
-    failed = f"{COMMAND} -q -o out sh -c '{FAKE_PROGRAM} no_kernel; false'"
-    shell([COMMAND, "-o", "out"], f"{failed}; {HARMLESS}")
+@pytest.mark.parametrize("start", ["", "REPLAYCHECK_BEGAN=$began "], ids=["later", "same_instant"])
+def test_failed_command_is_no_helper_of_one_that_ran_beside_it(start):
+    failed = f"{COMMAND} -q -o out sh -c '{start}{FAKE_PROGRAM} no_kernel; false'"
+    shell([COMMAND, "-o", "out"], f"export began=$REPLAYCHECK_BEGAN; {failed}; {HARMLESS}")
     assert run(COMMAND, "report", "out").returncode == 3
 
 

@@ -293,7 +293,8 @@ bool RequireJournals(const std::vector<std::string>& verdicts) {
   bool complete = true;
   for (const std::string& path : verdicts) {
     if (IsRankWithoutCuda(path)) continue;
-    text::Complain("this needs the journal of " + path + ", which is missing or unreadable");
+    text::Complain("this needs the journal of " + path +
+                   ", which is missing or unreadable; if it is elsewhere, name it too");
     complete = false;
   }
   return complete;
