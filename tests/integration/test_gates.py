@@ -341,6 +341,13 @@ def test_ncu_command_is_not_safe_for_a_job_that_lacks_a_rank(second, status):
         assert (result.returncode, named) == (status, second is None)
 
 
+def test_ncu_command_is_judged_on_an_earlier_job_too():
+    job("out", HARMLESS, HAZARD)
+    job("out", HARMLESS, HARMLESS)
+    result = run(COMMAND, "report", "--ncu", "--set basic", "out")
+    assert (result.returncode, "left out" in result.stderr) == (1, False)
+
+
 def test_ncu_command_is_not_safe_for_a_rank_with_no_kernel():
     shell([COMMAND, "-o", "v.json"], "true", PMI_RANK=0, PMI_SIZE=2)
     assert run(COMMAND, "report", "--ncu", "--set basic", "v.json").returncode == 3

@@ -9,6 +9,7 @@
 #include "common/journal/open.h"
 #include "common/options/job.h"
 #include "common/platform/words.h"
+#include "common/text/console.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/journals.h"
 #include "tools/shared/ncu_command.h"
@@ -92,14 +93,14 @@ verdict::Ranks RanksWithNoWholeResult(const std::vector<Verdict>& verdicts) {
 int ReportCommand(const Request& request, Policy& policy) {
   const SavedResults saved = FindResults(WithOtherRanks(request.paths));
   if (!RequireJournals(saved.verdicts) || !saved.problems.empty()) return kExitUsage;
-  // Only the merge of a job shows which of its ranks are stale, and which are missing.
+  // Only the merge of a job shows which of its ranks are missing. The command is judged on all
+  // journals, those of earlier jobs too.
   const bool has_ranks = std::ranges::any_of(
       saved.journals, [](const std::string& path) { return journal::JobOf(path).has_value(); });
-  const Results plain =
-      has_ranks ? ReadResults(request.paths, saved) : Results{.journals = saved.journals};
+  const Results plain = has_ranks ? ReadResults(request.paths, saved) : Results();
   if (!plain.complete) return kExitUsage;
   const absl::StatusOr<CheckedCommand> checked =
-      CheckLine(*request.ncu, {.journals = plain.journals});
+      CheckLine(*request.ncu, {.journals = saved.journals});
   if (!checked.ok()) return Refuse(absl::StrCat("--ncu: ", checked.status().message()));
   if (checked->processes.empty()) return policy.JudgeNothingSeen();
   Results results = ResultsOf(checked->Verdicts());
@@ -110,6 +111,7 @@ int ReportCommand(const Request& request, Policy& policy) {
 int Report(const Request& request, Policy& policy) {
   if (request.ncu) return ReportCommand(request, policy);
   Results results = ReadResults(request.paths);
+  std::ranges::for_each(results.about_stale, text::Complain);
   if (results.verdicts.empty()) return kExitUsage;
   const int status = Show(results, request.format, policy, request.verbose);
   return results.complete ? status : kExitUsage;

@@ -88,13 +88,14 @@ struct RanksOfSource {
   }
 };
 
-// Names them, and returns how many they are.
-size_t LeaveOutStale(RanksOfSource& source) {
+// Takes the ranks of earlier jobs out of `source`, and returns how many they are. It adds a message
+// that names one of them, an unsafe one if there is any.
+size_t LeaveOutStale(RanksOfSource& source, std::vector<std::string>& messages) {
   const std::vector<Verdict> stale = TakeStale(source.ranks);
   if (stale.empty()) return 0;
   const auto unsafe = std::ranges::find(stale, Answer::kUnsafe, verdict::AnswerOf);
   const bool any_unsafe = unsafe != stale.end();
-  text::Complain(absl::StrCat(
+  messages.push_back(absl::StrCat(
       "left out, as a later job has run: ", source.FileOf(any_unsafe ? *unsafe : stale.back()),
       any_unsafe ? ", which is unsafe" : "",
       stale.size() > 1 ? absl::StrCat(", and ", stale.size() - 1, " more") : ""));
@@ -104,10 +105,11 @@ size_t LeaveOutStale(RanksOfSource& source) {
 // A folder may have been used before, so only its latest run counts. Each path counts, and a run
 // can have several jobs.
 Results JobsOf(std::map<std::string, RanksOfSource> sources) {
+  Results results;
   size_t stale = 0;
   std::map<fs::path, std::vector<Verdict>> folders;
   for (auto& [path, source] : sources) {
-    stale += LeaveOutStale(source);
+    stale += LeaveOutStale(source, results.about_stale);
     for (Verdict& rank : source.ranks)
       folders[fs::path(source.FileOf(rank)).lexically_normal().parent_path()].push_back(
           std::move(rank));
@@ -115,7 +117,6 @@ Results JobsOf(std::map<std::string, RanksOfSource> sources) {
   std::vector<std::vector<Verdict>> of_folders;
   of_folders.reserve(folders.size());
   for (auto& [folder, ranks] : folders) of_folders.push_back(std::move(ranks));
-  Results results;
   const std::vector<std::vector<Verdict>> jobs = verdict::JobsInFolders(std::move(of_folders));
   for (const std::vector<Verdict>& job : jobs) {
     results.verdicts.push_back(Merge(job, &job == &jobs.back() ? stale : 0));
@@ -197,6 +198,7 @@ Results ReadResults(const std::vector<std::string>& paths, const SavedResults& s
   results.verdicts.insert(results.verdicts.begin(), jobs.verdicts.begin(), jobs.verdicts.end());
   ListJournals(results.verdicts, results);
   results.journals.insert(results.journals.end(), jobs.journals.begin(), jobs.journals.end());
+  results.about_stale = jobs.about_stale;
   results.stored_verdicts = saved.verdicts;
   results.complete = problems.empty();
   if (!problems.empty() && !results.verdicts.empty())
