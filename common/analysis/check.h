@@ -22,7 +22,8 @@ struct CheckedCommand {
   // Each process of the first run in which the command selects a launch, or the busiest one if
   // there is none.
   std::vector<rules::Assessment> processes;
-  // Where none of those failed, another process that did. It may have had launches still to make.
+  // A process that failed before the command selected any launch of it. Unset if one of `processes`
+  // failed too.
   std::optional<rules::Assessment> failed_bystander;
   // It serves the whole run.
   Plan plan;

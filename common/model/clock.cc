@@ -13,8 +13,8 @@ namespace {
 // levels, and a node is cheap to copy.
 constexpr uint32_t kDigitBits = 3;
 constexpr uint32_t kSlots = 1U << kDigitBits;
-// How many nodes a node remembers to include. Where cudaMallocAsync passes several blocks among the
-// streams, a clock is merged with that of each block in turn.
+// How many other nodes a node can know itself to cover. Where cudaMallocAsync passes several blocks
+// among the streams, a clock is merged with that of each block in turn.
 constexpr size_t kMostCovered = 8;
 
 using ClockNodePtr = LocalPtr<const ClockNode>;
@@ -45,8 +45,9 @@ struct ClockNode {
   std::variant<Indices, Children> slots;
   // The rest only saves work. All its entries are complete.
   mutable bool complete = false;
-  // It includes all of these nodes, and that one all of it, but for complete entries.
+  // Nodes whose unfinished entries are all in this one, the latest found first.
   mutable std::array<Serial, kMostCovered> covered{};
+  // A node that has all the unfinished entries of this one.
   mutable Serial covered_by{};
   Serial serial = NextSerial();
 };

@@ -16,7 +16,7 @@ constexpr uint64_t kSkewMs = 1000;
 // The latest time at which the process is known to have run.
 uint64_t LastSeen(const Verdict& rank) { return rank.run.ended_ms.value_or(rank.run.began_ms); }
 
-// It did, or the command that started it.
+// The process failed, or the command that started it did.
 bool Failed(const Run& run) {
   return run.exit_status.value_or(0) != 0 || run.command_status.value_or(0) != 0;
 }

@@ -71,7 +71,7 @@ absl::StatusOr<ncu::PastedLine> LineOf(const std::vector<std::string>& words) {
   return line;
 }
 
-// Those of the command's jobs that left no journal, as ranks on other hosts do.
+// The ranks of the command's jobs that left no journal, as those on other hosts do.
 verdict::Ranks UnseenRanks(const Launched& launched) {
   if (!launched.StartedWholeJob()) return {};
   std::map<std::string, verdict::Ranks> unseen_of_jobs;

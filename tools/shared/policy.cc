@@ -1,6 +1,7 @@
 #include "tools/shared/policy.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -18,6 +19,20 @@ bool AnyMeets(const std::vector<Verdict>& verdicts, const std::string& condition
                              [&](const Verdict& verdict) { return Meets(verdict, condition); });
 }
 
+std::optional<std::string> FirstMet(const std::vector<std::string>& conditions,
+                                    const std::vector<Verdict>& verdicts) {
+  for (const std::string& condition : conditions) {
+    if (AnyMeets(verdicts, condition)) return condition;
+  }
+  return std::nullopt;
+}
+
+int StatusFor(const std::vector<std::string>& fail_on, const std::vector<Verdict>& verdicts) {
+  if (fail_on.empty() ? AnyMeets(verdicts, "unsafe") : FirstMet(fail_on, verdicts).has_value())
+    return kExitUnsafe;
+  return AnyMeets(verdicts, "inconclusive") ? kExitInconclusive : kExitSafe;
+}
+
 }  // namespace
 
 void SayThatGateFails(const std::string& condition, const std::vector<Verdict>& verdicts) {
@@ -33,21 +48,15 @@ void SayThatGateFails(const std::string& condition, const std::vector<Verdict>& 
 }
 
 int Policy::Judge(const std::vector<Verdict>& verdicts) const {
-  const auto met = [&](const std::string& condition) { return AnyMeets(verdicts, condition); };
-  if (fail_on.empty() && met("unsafe")) return kExitUnsafe;
-  if (const auto condition = std::ranges::find_if(fail_on, met); condition != fail_on.end()) {
+  if (const std::optional<std::string> condition = FirstMet(fail_on, verdicts))
     SayThatGateFails(*condition, verdicts);
-    return kExitUnsafe;
-  }
-  return met("inconclusive") ? kExitInconclusive : kExitSafe;
+  return StatusFor(fail_on, verdicts);
 }
 
 bool Policy::Passes(std::vector<Verdict> verdicts) const {
   verdict::Suppressions uncounted = suppressions;
   for (Verdict& verdict : verdicts) uncounted.Apply(verdict);
-  const auto met = [&](const std::string& condition) { return AnyMeets(verdicts, condition); };
-  const bool fails = fail_on.empty() ? met("unsafe") : std::ranges::any_of(fail_on, met);
-  return !fails && !met("inconclusive");
+  return StatusFor(fail_on, verdicts) == kExitSafe;
 }
 
 int Policy::JudgeNothingSeen() const {
