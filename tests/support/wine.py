@@ -24,7 +24,8 @@ def named(word):
 def variables(**more):
     """The GPU is under WDDM, and batches its work. None takes a variable away."""
     own = {"CUDA_PATH": FAKES, "FAKE_BATCHES": 1, "CUDA_HOME": None, "CONDA_PREFIX": None} | more
-    wine = {"WINEPREFIX": PREFIX, "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
+    # Wine is quiet, but for why it could not lay out a program's memory.
+    wine = {"WINEPREFIX": PREFIX, "WINEDEBUG": "-all,err+virtual", "LC_ALL": "C.UTF-8"}
     found = environment(**wine) | {name: named(value) for name, value in own.items()}
     return {name: value for name, value in found.items() if own.get(name, "") is not None}
 
