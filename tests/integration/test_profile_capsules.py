@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, FAKE_NCU, FAKE_PROGRAM, ROOT, check, run
+from harness import COMMAND, FAKE_NCU, FAKE_PROGRAM, RECORDINGS, ROOT, check, run
 from test_jobs import MPIRUN, script
 
 
@@ -157,6 +157,14 @@ def test_kernel_that_waits_for_a_peer_is_profiled_by_the_recommended_command():
 
 def test_reports_lead_to_capsules_where_ncu_gives_only_a_range():
     assert check("nvtx_after_cuda")["recommended"]["argv"][:2] == ["replaycheck", "profile"]
+
+
+@pytest.mark.parametrize(("use", "saves"), [("auto", False), ("always", True)])
+def test_program_that_wins_a_race_by_luck_is_not_delayed_for_capsules_unasked(use, saves):
+    result = profile("--from", RECORDINGS / "lucky_race.rcj", "--capsules", use, "--dry-run")
+    in_place = "--replay-mode app-range" in result.stdout
+    assert (result.returncode, " capture " in result.stdout, in_place) == (0, saves, not saves)
+    assert ("outcome of a race" in result.stderr) == (not saves)
 
 
 def test_real_job_gets_its_collectives_from_one_rank():

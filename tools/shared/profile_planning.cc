@@ -59,11 +59,29 @@ void LeaveOutInsertedMarkers(Plan& plan) {
   std::erase_if(plan.steps, [](const PlanStep& step) { return step.needs_markers; });
 }
 
+bool WinsRaceByLuck(const rules::Assessment& process) {
+  return std::ranges::any_of(process.detections, [](const rules::Detection& found) {
+    return found.rule == &rules::unordered_access::kRule &&
+           found.outcomes[Mode::kKernel] == Outcome::kWrong;
+  });
+}
+
+// Saving a capsule delays the program, which then loses such a race as it would under plain ncu.
+void KeepRacingProgramInPlace(const CheckedCommand& checked, ncu::Symbols& for_capsules) {
+  if (std::ranges::none_of(checked.processes, WinsRaceByLuck)) return;
+  const auto has_step = [&](const std::string& symbol) {
+    return !checked.plan.uncovered.contains(symbol);
+  };
+  if (std::erase_if(for_capsules, has_step) != 0)
+    Say("no command is replaced by capsules, as saving them could change the outcome of a race in "
+        "the program; --capsules always overrides that");
+}
+
 // The capsules are those of one process: the first of those that launch most of their kernels.
 absl::Status PlanCapsules(const ncu::Command& given, CapsuleUse use, RunOutline run,
                           CheckedCommand& checked) {
-  const ncu::Symbols wanted =
-      KernelsForCapsules(checked.plan, given, checked.processes.front(), use);
+  ncu::Symbols wanted = KernelsForCapsules(checked.plan, given, checked.processes.front(), use);
+  if (use == CapsuleUse::kAuto) KeepRacingProgramInPlace(checked, wanted);
   if (wanted.empty()) return absl::OkStatus();
   const rules::Assessment& process =
       *std::ranges::max_element(checked.processes, {}, [&](const rules::Assessment& candidate) {
