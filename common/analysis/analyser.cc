@@ -66,6 +66,8 @@ absl::StatusOr<rules::Assessment> AssessJournal(const std::string& path) {
 absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer) {
   const auto file = journal::Open(path);
   if (!file.ok()) return file.status();
+  // This comes first, as the process may end while its journal is read.
+  const bool is_running = (*file)->HasWriter();
   Analyser analyser(std::move(observer));
   analyser.Finish((*file)->bytes());
   // If it was cut between two records, it must not pass for that of an idle helper that was killed.
@@ -75,6 +77,8 @@ absl::StatusOr<Verdict> JudgeJournal(const std::string& path, Observer observer)
     analyser.Apply(EvidenceLost{"the journal is cut short before any launch"});
   Verdict verdict = analyser.Conclude((*file)->bytes());
   verdict.journal = path;
+  if (is_running && !verdict.run.ended_ms)
+    verdict.run.last_seen_ms = platform::WallClock() / kMillisecond;
   return verdict;
 }
 

@@ -197,6 +197,7 @@ verdict::Run RunOf(const model::Run& run) {
       result.contexts.back().watchdog_ms = seen.watchdog_limit / kMillisecond;
   }
   if (run.ended) result.ended_ms = *run.ended / kMillisecond;
+  if (!run.ended && run.last_seen != 0) result.last_seen_ms = run.last_seen / kMillisecond;
   if (run.command_ended) result.command_status = run.command_ended->status;
   if (const std::optional<JobSeen>& job = run.job)
     result.job = {.id = job->id,

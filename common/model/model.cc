@@ -32,6 +32,7 @@ void Model::On(const UnknownSeen& event) {
 // then succeeds, and the worker had no work in flight, its journal counts as complete.
 void Model::On(const CommandEnded& event) {
   run_.command_ended = event;
+  run_.last_seen = event.time;
   if (!run_.ended && event.status == 0 && order_.AllComplete()) run_.ended = event.time;
 }
 
@@ -165,6 +166,7 @@ WorkPtr Model::NewWork(const WorkIssued& event) {
 
 void Model::On(const WorkIssued& event) {
   const Action& action = event.action;
+  run_.last_seen = event.time;
   if (head_ == WorkId{} && !IsMarker(action.kind)) head_ = event.id;
   const WorkPtr work = NewWork(event);
   const WorkPtr previous = MakeLatest(work);

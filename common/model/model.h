@@ -74,6 +74,8 @@ struct Totals {
 struct Run {
   RunStarted start;
   std::optional<Time> ended;
+  // When it last issued work, or when its command ended. It stands in for an end that is missing.
+  Time last_seen = 0;
   // The process's own exit status, if the system told it.
   std::optional<uint32_t> exit_status;
   std::optional<CommandEnded> command_ended;

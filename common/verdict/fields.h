@@ -259,6 +259,7 @@ void Fields(Io& io, Part<Io, Run> run) {
   io.Always("libraries", run.libraries);
   io.Always("began_ms", run.began_ms);
   io.Optional("ended_ms", run.ended_ms);
+  io.Optional("last_seen_ms", run.last_seen_ms);
   io.Optional("exit_status", run.exit_status);
   io.Optional("command_status", run.command_status);
   io.Optional("job", run.job);

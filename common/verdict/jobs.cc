@@ -14,7 +14,10 @@ namespace {
 constexpr uint64_t kSkewMs = 1000;
 
 // The latest time at which the process is known to have run.
-uint64_t LastSeen(const Verdict& rank) { return rank.run.ended_ms.value_or(rank.run.began_ms); }
+uint64_t LastSeen(const Verdict& process) {
+  const Run& run = process.run;
+  return run.ended_ms.value_or(run.last_seen_ms.value_or(run.began_ms));
+}
 
 // The process failed, or the command that started it did.
 bool Failed(const Run& run) {
@@ -69,9 +72,6 @@ void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::stri
     return !verdict.run.job && verdict.coverage.launches == 0 && verdict.coverage.lost.empty() &&
            verdict.run.exit_status.value_or(0) == 0;
   };
-  const auto end_of = [](const Verdict& verdict) {
-    return verdict.run.ended_ms.value_or(std::numeric_limits<uint64_t>::max());
-  };
   // The processes of one command all count its start as their own.
   std::set<uint64_t> commands_of_jobs;
   std::set<uint64_t> failed_commands;
@@ -80,14 +80,15 @@ void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::stri
     if (is_helper(verdicts[i])) continue;
     if (IsRank(verdicts[i])) commands_of_jobs.insert(verdicts[i].run.began_ms);
     if (Failed(verdicts[i].run)) failed_commands.insert(verdicts[i].run.began_ms);
-    lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, end_of(verdicts[i]));
+    lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, LastSeen(verdicts[i]));
   }
   const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
     // If its command failed, another of that command's results must be left to show it.
     if (Failed(verdict.run)) return failed_commands.contains(verdict.run.began_ms);
+    const uint64_t end = verdict.run.ended_ms.value_or(std::numeric_limits<uint64_t>::max());
     return commands_of_jobs.contains(verdict.run.began_ms) ||
            std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
-             return verdict.run.began_ms <= life.second && life.first <= end_of(verdict);
+             return verdict.run.began_ms <= life.second && life.first <= end;
            });
   };
   std::vector<Verdict> all = std::exchange(verdicts, {});

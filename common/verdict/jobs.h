@@ -31,7 +31,7 @@ std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks);
 // own, two folders that have the same rank are of different jobs.
 std::vector<std::vector<Verdict>> JobsInFolders(std::vector<std::vector<Verdict>> folders);
 // Of one rank or more, returns those of the jobs that a later run has replaced. It keeps the latest
-// job, the others that the same command started, and any that is known to have ended after that
+// job, the others that the same command started, and any that is known to have run after that
 // began.
 std::vector<Verdict> TakeStale(std::vector<Verdict>& ranks);
 

@@ -241,6 +241,8 @@ struct Run {
   std::vector<LibrarySeen> libraries;
   uint64_t began_ms = 0;
   std::optional<uint64_t> ended_ms;
+  // Only where it has no end.
+  std::optional<uint64_t> last_seen_ms;
   std::optional<uint32_t> exit_status;
   std::optional<uint32_t> command_status;
   std::optional<Membership> job;

@@ -2,9 +2,7 @@
 
 import os
 import signal
-import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,13 +10,13 @@ from harness import (
     COMMAND,
     FAKE_PROGRAM,
     LIBRARY,
-    environment,
     events,
     findings,
     load,
     outcomes,
     report,
     run,
+    serve,
 )
 
 LAUNCHER = [COMMAND, "-o", "v.json"]
@@ -28,25 +26,6 @@ def play(steps, *options):
     result = run(*LAUNCHER, *options, FAKE_PROGRAM, "server", stdin="\n".join(steps.split()))
     assert (result.returncode, result.stdout.split()[-1]) == (0, "right"), result.stderr
     return load()
-
-
-@contextmanager
-def serve(*command, **variables):
-    """Yield the process, and a function that has it run steps."""
-    with subprocess.Popen(
-        [*command, FAKE_PROGRAM, "server"],
-        env=environment(**variables),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as server:
-
-        def ask(steps):
-            for step in steps.split():
-                print(step, file=server.stdin, flush=True)
-                assert server.stdout.readline() == "done\n"
-
-        yield server, ask
 
 
 def eventually(condition):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import jsonschema
@@ -38,6 +39,25 @@ def run(*command, stdin="", **variables):
         timeout=120,
         check=False,
     )
+
+
+@contextmanager
+def serve(*command, **variables):
+    """Yield a process that runs the fake server, and a function that has it run steps."""
+    with subprocess.Popen(
+        [*command, FAKE_PROGRAM, "server"],
+        env=environment(**variables),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+
+        def ask(steps):
+            for step in steps.split():
+                print(step, file=server.stdin, flush=True)
+                assert server.stdout.readline() == "done\n"
+
+        yield server, ask
 
 
 def parse(text):
