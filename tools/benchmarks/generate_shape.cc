@@ -17,6 +17,7 @@ namespace {
 constexpr ContextId kContext{1};
 constexpr StreamId kLegacy{1};
 constexpr StreamId kMain{2};
+constexpr ThreadId kMainThread{1};
 constexpr KernelId kCopy{1};
 constexpr GraphId kGraph{1};
 constexpr Address kBase = Address{1} << 46U;
@@ -97,9 +98,11 @@ class Program {
     Add(SyncBegan{.thread = thread_, .time = now_, .stream = stream, .context = kContext});
     Add(SyncEnded{.thread = thread_, .time = now_});
   }
+  // On the main thread, as that of a task may have ended.
   void SyncEvent(uint64_t event) {
-    Add(SyncBegan{.thread = thread_, .time = now_, .event = EventId{event}, .context = kContext});
-    Add(SyncEnded{.thread = thread_, .time = now_});
+    Add(SyncBegan{
+        .thread = kMainThread, .time = now_, .event = EventId{event}, .context = kContext});
+    Add(SyncEnded{.thread = kMainThread, .time = now_});
   }
   void End() {
     Sync();
@@ -110,7 +113,7 @@ class Program {
  private:
   journal::Writer& journal_;
   Time now_ = 1'800'000'000 * kSecond;
-  ThreadId thread_{1};
+  ThreadId thread_ = kMainThread;
   uint32_t streams_ = 0;
   uint32_t kernels_ = 0;
   uint32_t calls_ = 0;
