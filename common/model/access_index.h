@@ -76,11 +76,19 @@ class AccessIndex {
   }
 
   // For a program that makes a stream for each task, in which each repeats the accesses of the last
-  // on a new stream. It drops the users of just this access, until it meets one that must stay.
+  // on a new stream. It drops the users of this access, and of shorter ones of the same kind at its
+  // address, until it meets one that must stay.
   void DropRepeats(const MemoryAccess& access, const auto& can_go) {
     if (first_streams_.size() <= kLastingStreams) return;
     auto& users = PartOf(access).BandOf(access).users;
     auto at = users.LowerBound({access.address, access.size, access.uses, StreamId{}});
+    const auto can_drop_previous = [&] {
+      if (at == users.begin()) return false;
+      const auto& [key, user] = *std::prev(at);
+      return IsFirstPartOf(AccessOf(key), access) && can_go(user);
+    };
+    for (size_t gone = 0; gone < kMostDropped && can_drop_previous(); ++gone)
+      at = users.Erase(std::prev(at));
     const auto at_repeat = [&] { return at != users.end() && IsKeyOf(access, at->first); };
     for (size_t kept = 0; kept < kLastingStreams && at_repeat(); ++kept) ++at;
     for (size_t gone = 0; gone < kMostDropped && at_repeat() && can_go(at->second); ++gone)
@@ -181,6 +189,11 @@ class AccessIndex {
   }
   static bool IsKeyOf(const MemoryAccess& access, const Key& key) {
     return AccessOf(key) == access;
+  }
+  // An access of size zero has no known end.
+  static bool IsFirstPartOf(const MemoryAccess& part, const MemoryAccess& whole) {
+    return part.address == whole.address && part.uses == whole.uses && part.size != 0 &&
+           part.size < whole.size;
   }
   static size_t PartNumber(const MemoryAccess& access) { return access.Has(kWrites) ? 0 : 1; }
   static size_t BandInPart(const MemoryAccess& access) {

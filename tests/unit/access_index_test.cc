@@ -57,5 +57,22 @@ TEST_CASE("With a stream for each task, repeats are dropped faster than they are
   CHECK(index.size() == 17);
 }
 
+TEST_CASE("An access lets the index drop shorter ones of its kind at its address, and no other") {
+  constexpr MemoryAccess kWhole{.address = 4096, .size = 100, .uses = kWrites};
+  const auto [earlier, is_dropped] = GENERATE(table<MemoryAccess, bool>({
+      {{.address = 4096, .size = 99, .uses = kWrites}, true},
+      {{.address = 4096, .size = 101, .uses = kWrites}, false},
+      {{.address = 4095, .size = 99, .uses = kWrites}, false},
+      {{.address = 4096, .size = 99, .uses = kWrites | kStrong}, false},
+      {{.address = 4096, .size = 0, .uses = kWrites}, false},
+  }));
+  const bool can_go = GENERATE(false, true);
+  AccessIndex<uint32_t> index;
+  constexpr uint32_t kStreams = 20;
+  for (uint32_t id = 1; id <= kStreams; ++id) index.At(StreamId{id}, earlier) = id;
+  index.DropRepeats(kWhole, [&](uint32_t /*user*/) { return can_go; });
+  CHECK((index.size() < kStreams) == (is_dropped && can_go));
+}
+
 }  // namespace
 }  // namespace replaycheck::model

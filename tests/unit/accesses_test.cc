@@ -55,6 +55,39 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
   }
 }
 
+TEST_CASE("An access stands for an earlier, shorter one only if it has all its bytes") {
+  constexpr uint32_t kStreams = 40;
+  const unsigned seed = GENERATE(range(0U, 50U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  Order order;
+  const Memory memory;
+  Pairs pairs;
+  Accesses accesses(order, memory, pairs);
+  for (uint32_t id = 1; id <= kStreams; ++id) order.On(StreamSeen{.id = StreamId{id}});
+  std::vector<WorkPtr> issued;
+  for (uint32_t step = 1; step <= 300; ++step) {
+    const StreamId stream{1 + (step % kStreams)};
+    if (random() % 4 != 0) order.On(EventAwaited{.event = EventId{1}, .stream = stream});
+    const MemoryAccess access{.address = 4096 + (64 * (random() % 3)),
+                              .size = 16 * (1 + (random() % 7)),
+                              .uses = random() % 2 == 0 ? kReads : kWrites};
+    const WorkPtr work = MakeLocal<Work>(Work{.id = WorkId{step},
+                                              .position = order.Issue(stream),
+                                              .kind = WorkKind::kKernel,
+                                              .accesses = {access}});
+    const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
+      return Conflict(earlier->accesses[0], access) && !order.Precedes(earlier->position, stream);
+    });
+    const uint64_t before = pairs.added();
+    accesses.Add(work);
+    CAPTURE(step);
+    REQUIRE((pairs.added() != before) == conflicts);
+    issued.push_back(work);
+    order.On(EventRecorded{.event = EventId{1}, .stream = stream});
+  }
+}
+
 TEST_CASE("A free names the first launch at the lowest address, or else the first transfer") {
   Order order;
   const Memory memory;
