@@ -75,6 +75,7 @@ void Order::FollowDefaultStream(StreamId id, Stream& stream, Context& context) {
   const auto follow = [&](StreamId other) {
     if (Precedes({.stream = other, .index = streams_[other].issued}, id)) return;
     MergeStream(other, stream.after);
+    stream.witness = {.stream = id, .index = stream.issued};
     Count(DependencyKind::kDefaultStream, other, id);
   };
   if (stream.kind == StreamKind::kLegacy) {
@@ -92,7 +93,10 @@ StreamPosition Order::Issue(StreamId id) {
   streams_.PrefetchNext(id);
   Context& context = contexts_[stream.context];
   if (stream.issued++ == stream.complete) context.busy.insert(id);
-  stream.after.Merge(context.after);
+  if (!context.after.empty()) {
+    stream.after.Merge(context.after);
+    stream.witness = {.stream = id, .index = stream.issued};
+  }
   FollowDefaultStream(id, stream, context);
   return {.stream = id, .index = stream.issued};
 }
@@ -108,18 +112,35 @@ void Order::On(const EventRecorded& event) {
     if (stream.issued != 0)
       Merge({.stream = event.stream, .index = stream.issued - 1}, recorded.clock);
   } else {
-    Issue(event.stream);
+    const StreamPosition entry = Issue(event.stream);
+    if (!event.adds_stream) recorded.witness = entry;
     MergeStream(event.stream, recorded.clock);
   }
   events_[event.event] = std::move(recorded);
+}
+
+void Order::Await(const Recorded& recorded, StreamId id) {
+  if (recorded.witness && Precedes(*recorded.witness, id)) return;
+  Stream& stream = streams_[id];
+  const StreamPosition newest{.stream = id, .index = stream.issued};
+  if (stream.after.empty() || recorded.clock.Includes(stream.witness)) {
+    stream.after = recorded.clock;
+    stream.witness = recorded.witness.value_or(newest);
+  } else {
+    stream.after.Merge(recorded.clock);
+    stream.witness = newest;
+  }
 }
 
 void Order::On(const EventAwaited& event) {
   if (event.stream != StreamId{}) Issue(event.stream);
   const auto found = events_.find(event.event);
   if (found == events_.end()) return;
-  (event.stream == StreamId{} ? contexts_[event.context].after : streams_[event.stream].after)
-      .Merge(found->second.clock);
+  if (event.stream == StreamId{}) {
+    contexts_[event.context].after.Merge(found->second.clock);
+  } else {
+    Await(found->second, event.stream);
+  }
   if (found->second.stream != event.stream) {
     Count(DependencyKind::kEvent, found->second.stream, event.stream);
   }
@@ -134,7 +155,7 @@ void Order::AddStream(StreamId id, Sync& sync) const {
 
 void Order::On(const SyncBegan& event) {
   Sync& sync = syncs_[event.thread];
-  sync = {};
+  sync = {.event = event.event};
   if (event.event != EventId{}) {
     if (const auto found = events_.find(event.event); found != events_.end())
       sync.clocks.push_back(found->second.clock);
@@ -174,6 +195,9 @@ void Order::On(const SyncEnded& event) {
       return true;
     });
   }
+  // A program may keep an event for each task, and each clock would keep its nodes alive.
+  const auto awaited = events_.find(sync.mapped().event);
+  if (awaited != events_.end() && Reached(awaited->first)) awaited->second.clock = {};
 }
 
 }  // namespace replaycheck::model

@@ -12,11 +12,16 @@
 //
 // An entry that the host has synchronised with is called complete. It precedes all that is issued
 // later, so clocks can drop it, which keeps them short.
+//
+// A clock that has an entry also has all that happens before it. So an entry can be the witness of
+// a clock: any clock that has the witness has all of that clock. Where streams follow each other,
+// one look-up then takes the place of a merge.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -93,6 +98,8 @@ class Order {
     uint64_t complete = 0;
     // The stream's clock. Its own entries need not be in it.
     Clock after;
+    // It must be set anew whenever `after` grows. It can be an entry of another stream.
+    StreamPosition witness;
   };
 
   struct Context {
@@ -109,6 +116,8 @@ class Order {
   struct Recorded {
     StreamId stream{};
     Clock clock;
+    // The record's own entry. Unset if it has none, or if the event has other streams too.
+    std::optional<StreamPosition> witness;
   };
 
   // What will be complete when a synchronising call returns. The clocks are not merged, as a whole
@@ -116,6 +125,8 @@ class Order {
   struct Sync {
     std::vector<StreamPosition> last_entries;
     std::vector<Clock> clocks;
+    // Zero unless it waits for an event.
+    EventId event{};
   };
 
   struct Edge {
@@ -133,6 +144,8 @@ class Order {
   void Merge(StreamPosition position, Clock& into) const;
   // Adds all that the stream has issued so far, and all that happens before that.
   void MergeStream(StreamId id, Clock& into) const;
+  // Makes the newest entry of the stream wait for that record.
+  void Await(const Recorded& recorded, StreamId id);
   // Adds CUDA's implicit edges: the legacy default stream waits for all blocking streams, and they
   // for it.
   void FollowDefaultStream(StreamId id, Stream& stream, Context& context);

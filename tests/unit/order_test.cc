@@ -1,5 +1,6 @@
 #include "common/model/order.h"
 
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <map>
@@ -46,8 +47,20 @@ class Reference {
   size_t Issue(const StreamSeen& stream, const Set& also_after = {}) {
     Set before = Closure([&](const StreamSeen& other) { return Follows(stream, other); });
     before.insert(also_after.begin(), also_after.end());
+    before.merge(Set(awaited_by_contexts_[stream.context]));
     entries_.push_back({.stream = stream, .before = std::move(before)});
     return entries_.size() - 1;
+  }
+
+  // What is known to have ended once the stream's latest entry has started.
+  Set BeforeLatestOf(StreamId stream) const {
+    const auto latest = std::ranges::find(entries_.rbegin(), entries_.rend(), stream,
+                                          [](const Entry& entry) { return entry.stream.id; });
+    return latest == entries_.rend() ? Set() : latest->before;
+  }
+
+  void MakeContextWait(ContextId context, const Set& entries) {
+    awaited_by_contexts_[context].insert(entries.begin(), entries.end());
   }
 
   Set UpTo(size_t entry) const {
@@ -62,6 +75,7 @@ class Reference {
     Set before;
   };
   std::vector<Entry> entries_;
+  std::map<ContextId, Set> awaited_by_contexts_;
 };
 
 // Makes the same random calls to the model and to the reference.
@@ -79,11 +93,9 @@ class Trial {
     if (choice < 9) {
       Launch(stream);
     } else if (choice < 13) {
-      order_.On(EventRecorded{.event = event, .stream = stream.id});
-      events_[event] = reference_.UpTo(reference_.Issue(stream));
+      Record(event, stream);
     } else if (choice < 17) {
-      order_.On(EventAwaited{.event = event, .stream = stream.id});
-      reference_.Issue(stream, events_[event]);
+      Await(event, stream);
     } else if (syncs_.contains(thread)) {
       const bool failed = random_() % 4 == 0;
       order_.On(SyncEnded{.thread = thread, .error = failed ? 1U : 0U});
@@ -106,6 +118,33 @@ class Trial {
               (before.contains(earlier) || complete_.contains(earlier)));
     }
     launches_[entry] = position;
+  }
+
+  void Record(EventId event, const StreamSeen& stream) {
+    const uint64_t kind = random_() % 8;
+    if (kind == 0) {
+      order_.On(EventRecorded{.event = event, .context = stream.context});
+      events_[event] = reference_.Closure(
+          [&](const StreamSeen& other) { return other.context == stream.context; });
+    } else if (kind == 1) {
+      order_.On(EventRecorded{.event = event, .stream = stream.id, .before_latest_ends = true});
+      events_[event] = reference_.BeforeLatestOf(stream.id);
+    } else {
+      const bool adds_stream = kind == 2;
+      order_.On(EventRecorded{.event = event, .stream = stream.id, .adds_stream = adds_stream});
+      if (!adds_stream) events_[event].clear();
+      events_[event].merge(reference_.UpTo(reference_.Issue(stream)));
+    }
+  }
+
+  void Await(EventId event, const StreamSeen& stream) {
+    if (random_() % 20 == 0) {
+      order_.On(EventAwaited{.event = event, .context = stream.context});
+      reference_.MakeContextWait(stream.context, events_[event]);
+    } else {
+      order_.On(EventAwaited{.event = event, .stream = stream.id});
+      reference_.Issue(stream, events_[event]);
+    }
   }
 
   void BeginSync(ThreadId thread, const StreamSeen& stream, EventId event) {
