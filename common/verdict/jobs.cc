@@ -1,14 +1,18 @@
 #include "common/verdict/jobs.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
 #include <limits>
 #include <map>
 #include <set>
+#include <string>
 #include <utility>
 
 namespace replaycheck::verdict {
 namespace {
+
+namespace fs = std::filesystem;
 
 // Clocks differ between hosts.
 constexpr uint64_t kSkewMs = 1000;
@@ -17,6 +21,10 @@ constexpr uint64_t kSkewMs = 1000;
 uint64_t LastSeen(const Verdict& process) {
   const Run& run = process.run;
   return run.ended_ms.value_or(run.last_seen_ms.value_or(run.began_ms));
+}
+
+fs::path FolderOf(const Verdict& verdict) {
+  return fs::path(verdict.file).lexically_normal().parent_path();
 }
 
 // The process failed, or the command that started it did.
@@ -67,7 +75,7 @@ bool IsIdle(const Verdict& rank) {
   return rank.coverage.launches == 0 && !Failed(run) && (rank.coverage.complete || needed_no_cuda);
 }
 
-void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders) {
+void DropIdleHelpers(std::vector<Verdict>& verdicts) {
   const auto is_helper = [](const Verdict& verdict) {
     return !verdict.run.job && verdict.coverage.launches == 0 && verdict.coverage.lost.empty() &&
            verdict.run.exit_status.value_or(0) == 0;
@@ -75,27 +83,25 @@ void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::stri
   // The processes of one command all count its start as their own.
   std::set<uint64_t> commands_of_jobs;
   std::set<uint64_t> failed_commands;
-  std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> lives_in_folders;
-  for (size_t i = 0; i < verdicts.size(); ++i) {
-    if (is_helper(verdicts[i])) continue;
-    if (IsRank(verdicts[i])) commands_of_jobs.insert(verdicts[i].run.began_ms);
-    if (Failed(verdicts[i].run)) failed_commands.insert(verdicts[i].run.began_ms);
-    lives_in_folders[folders[i]].emplace(verdicts[i].run.began_ms, LastSeen(verdicts[i]));
+  std::map<fs::path, std::set<std::pair<uint64_t, uint64_t>>> lives_in_folders;
+  for (const Verdict& verdict : verdicts) {
+    if (is_helper(verdict)) continue;
+    if (IsRank(verdict)) commands_of_jobs.insert(verdict.run.began_ms);
+    if (Failed(verdict.run)) failed_commands.insert(verdict.run.began_ms);
+    lives_in_folders[FolderOf(verdict)].emplace(verdict.run.began_ms, LastSeen(verdict));
   }
-  const auto ran_beside_other = [&](const Verdict& verdict, const std::string& folder) {
+  const auto ran_beside_other = [&](const Verdict& verdict) {
     // If its command failed, another of that command's results must be left to show it.
     if (Failed(verdict.run)) return failed_commands.contains(verdict.run.began_ms);
     const uint64_t end = verdict.run.ended_ms.value_or(std::numeric_limits<uint64_t>::max());
     return commands_of_jobs.contains(verdict.run.began_ms) ||
-           std::ranges::any_of(lives_in_folders[folder], [&](const auto& life) {
+           std::ranges::any_of(lives_in_folders[FolderOf(verdict)], [&](const auto& life) {
              return verdict.run.began_ms <= life.second && life.first <= end;
            });
   };
-  std::vector<Verdict> all = std::exchange(verdicts, {});
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (!is_helper(all[i]) || !ran_beside_other(all[i], folders[i]))
-      verdicts.push_back(std::move(all[i]));
-  }
+  std::erase_if(verdicts, [&](const Verdict& verdict) {
+    return is_helper(verdict) && ran_beside_other(verdict);
+  });
 }
 
 void DropIdleRanks(std::vector<Verdict>& verdicts) {
@@ -118,7 +124,9 @@ std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks) {
   return jobs;
 }
 
-std::vector<std::vector<Verdict>> JobsInFolders(std::vector<std::vector<Verdict>> folders) {
+std::vector<std::vector<Verdict>> JobsInFolders(std::vector<Verdict> ranks) {
+  std::map<fs::path, std::vector<Verdict>> folders;
+  for (Verdict& rank : ranks) folders[FolderOf(rank)].push_back(std::move(rank));
   // The ranks of folders that may share a job.
   struct Group {
     std::vector<Verdict> ranks;
@@ -126,7 +134,7 @@ std::vector<std::vector<Verdict>> JobsInFolders(std::vector<std::vector<Verdict>
     std::set<std::pair<std::string, uint32_t>> places;
   };
   std::vector<Group> groups;
-  for (std::vector<Verdict>& folder : folders) {
+  for (auto& [path, folder] : folders) {
     const auto has_room = [&](const Group& group) {
       return std::ranges::none_of(folder, [&](const Verdict& rank) {
         return group.places.contains({MembershipOf(rank).id, MembershipOf(rank).rank});

@@ -1,7 +1,6 @@
 // Tells which results count, and which of them are the ranks of one job.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "common/verdict/verdict.h"
@@ -19,17 +18,17 @@ bool IsIdle(const Verdict& rank);
 // torchrun start CUDA to count the GPUs, and so do the workers of a compiler. An idle process of
 // another run stays, so that an earlier result cannot pass for that run's. It drops no rank.
 //
-// `folders` has the folder of each verdict. Tests that run side by side tend to have one each, so a
-// process in another folder counts only if it is a rank of the same command.
-void DropIdleHelpers(std::vector<Verdict>& verdicts, const std::vector<std::string>& folders);
+// Tests that run side by side tend to have a folder each, so a process whose `file` is in another
+// folder counts only if it is a rank of the same command.
+void DropIdleHelpers(std::vector<Verdict>& verdicts);
 // For results that are judged one by one: drops the idle ranks of each job in which another works.
 void DropIdleRanks(std::vector<Verdict>& verdicts);
 
 // The latest job comes last. The ranks of each are in their order.
 std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks);
-// The same for the ranks of several folders. A job can be spread over them, but with no id of its
-// own, two folders that have the same rank are of different jobs.
-std::vector<std::vector<Verdict>> JobsInFolders(std::vector<std::vector<Verdict>> folders);
+// The same where their files are in several folders. A job can be spread over them, but with no id
+// of its own, two folders that have the same rank are of different jobs.
+std::vector<std::vector<Verdict>> JobsInFolders(std::vector<Verdict> ranks);
 // Of one rank or more, returns those of the jobs that a later run has replaced. It keeps the latest
 // job, the others that the same command started, and any that is known to have run after that
 // began.

@@ -206,6 +206,7 @@ Verdict Merge(const std::vector<Verdict>& ranks, size_t stale) {
   Verdict merged = lead;
   merged.shared_writers.clear();
   merged.journal.clear();
+  merged.file.clear();
   std::vector<const Verdict*> working;
   for (const Verdict& rank : ranks) {
     if (IsIdle(rank)) continue;

@@ -318,6 +318,8 @@ struct Verdict {
 
   // Not stored: the journal that it was made from, if any.
   std::string journal;
+  // Not stored: the journal or the verdict that was read for it, among other saved results.
+  std::string file;
 };
 
 }  // namespace replaycheck::verdict

@@ -370,9 +370,19 @@ def test_each_run_of_a_check_must_pass(later, status):
     assert (result.returncode, "run 2 does not pass" in result.stderr) == (status, status != 0)
 
 
-def test_later_run_of_a_check_counts_beside_a_suppressed_finding():
+@pytest.mark.parametrize(("options", "status"), [([], 3), (["--fail-on", "inconclusive"], 1)])
+def test_later_run_with_no_kernel_shows_in_the_verdict_of_the_first(options, status):
+    script = f"[ -e ran ] || {HARMLESS}; touch ran"
+    words = ["--runs", 2, *options, "-o", "v.json", FAKE_NCU, "sh", "-c", script]
+    result = run(COMMAND, "check", *words)
+    assert (result.returncode, "no kernel was seen in run 2" in result.stdout) == (status, True)
+    assert (load()["verdict"], load()["ncu"]["selected"] > 0) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("later", [f"{HAZARD}; false", "true"], ids=["failed", "no_cuda"])
+def test_later_run_of_a_check_counts_beside_a_suppressed_finding(later):
     Path("known").write_text("*:.")
-    script = f"{HAZARD}; [ ! -e ran ] && touch ran"
+    script = f"if [ -e ran ]; then {later}; else touch ran; {HAZARD}; fi"
     words = ["--runs", 2, "--suppressions", "known", "-o", "out", FAKE_NCU, "sh", "-c", script]
     result = run(COMMAND, "check", *words)
     assert (result.returncode, "run 2 does not pass" in result.stderr) == (3, True)

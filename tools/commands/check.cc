@@ -120,7 +120,10 @@ int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Pol
     if (!later.ok()) return Refuse(later.status());
     if (!later->verdicts.empty() && policy.Passes(later->verdicts)) continue;
     text::Complain(absl::StrCat("run ", run + 1, " does not pass, though the first does"));
-    if (later->verdicts.empty()) return policy.JudgeNothingSeen();
+    if (later->verdicts.empty()) {
+      NoteLoss("not every run has a result", {absl::StrCat("no kernel was seen in run ", run + 1)},
+               results->verdicts.front());
+    }
     std::ranges::copy(later->verdicts, std::back_inserter(results->verdicts));
   }
   const int status = Show(*results, "text", policy);

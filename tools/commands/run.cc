@@ -82,7 +82,7 @@ int ApplyPolicy(const Launched& launched, Policy& policy) {
     if (!policy.suppressions.empty() && IsStored(paths.verdict)) Rewrite(paths.verdict, *verdict);
     verdicts.push_back(std::move(*verdict));
   }
-  DropIdleHelpers(verdicts, /*folders=*/std::vector<std::string>(verdicts.size()));
+  DropIdleHelpers(verdicts);
   const verdict::Ranks missing = SumUpJobs(verdicts, launched);
   platform::Write(platform::Output::kError, policy.suppressions.Text());
   if (launched.status != 0 || policy.fail_on.empty()) return launched.status;

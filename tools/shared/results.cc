@@ -4,9 +4,9 @@
 #include <atomic>
 #include <filesystem>
 #include <future>
+#include <iterator>
 #include <map>
 #include <thread>
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -77,26 +77,15 @@ void SayIfOnlyOneRank(const Verdict& verdict) {
                               verdict.run.job->size, "; to judge the job, name its folder"));
 }
 
-// The ranks that one path stands for.
-struct RanksOfSource {
-  std::vector<Verdict> ranks;
-  // By the process's id, its start and its rank.
-  std::map<std::tuple<uint32_t, uint64_t, uint32_t>, std::string> files;
-
-  std::string& FileOf(const Verdict& rank) {
-    return files[{rank.run.pid, rank.run.began_ms, MembershipOf(rank).rank}];
-  }
-};
-
-// Takes the ranks of earlier jobs out of `source`, and returns how many they are. It adds a message
+// Takes the ranks of earlier jobs out of `ranks`, and returns how many they are. It adds a message
 // that names one of them, an unsafe one if there is any.
-size_t LeaveOutStale(RanksOfSource& source, std::vector<std::string>& messages) {
-  const std::vector<Verdict> stale = TakeStale(source.ranks);
+size_t LeaveOutStale(std::vector<Verdict>& ranks, std::vector<std::string>& messages) {
+  const std::vector<Verdict> stale = TakeStale(ranks);
   if (stale.empty()) return 0;
   const auto unsafe = std::ranges::find(stale, Answer::kUnsafe, verdict::AnswerOf);
   const bool any_unsafe = unsafe != stale.end();
   messages.push_back(absl::StrCat(
-      "left out, as a later job has run: ", source.FileOf(any_unsafe ? *unsafe : stale.back()),
+      "left out, as a later job has run: ", any_unsafe ? unsafe->file : stale.back().file,
       any_unsafe ? ", which is unsafe" : "",
       stale.size() > 1 ? absl::StrCat(", and ", stale.size() - 1, " more") : ""));
   return stale.size();
@@ -104,33 +93,20 @@ size_t LeaveOutStale(RanksOfSource& source, std::vector<std::string>& messages) 
 
 // A folder may have been used before, so only its latest run counts. Each path counts, and a run
 // can have several jobs.
-Results JobsOf(std::map<std::string, RanksOfSource> sources) {
+Results JobsOf(std::map<std::string, std::vector<Verdict>> ranks_of_paths) {
   Results results;
   size_t stale = 0;
-  std::map<fs::path, std::vector<Verdict>> folders;
-  for (auto& [path, source] : sources) {
-    stale += LeaveOutStale(source, results.about_stale);
-    for (Verdict& rank : source.ranks)
-      folders[fs::path(source.FileOf(rank)).lexically_normal().parent_path()].push_back(
-          std::move(rank));
+  std::vector<Verdict> current;
+  for (auto& [path, ranks] : ranks_of_paths) {
+    stale += LeaveOutStale(ranks, results.about_stale);
+    std::ranges::move(ranks, std::back_inserter(current));
   }
-  std::vector<std::vector<Verdict>> of_folders;
-  of_folders.reserve(folders.size());
-  for (auto& [folder, ranks] : folders) of_folders.push_back(std::move(ranks));
-  const std::vector<std::vector<Verdict>> jobs = verdict::JobsInFolders(std::move(of_folders));
+  const std::vector<std::vector<Verdict>> jobs = verdict::JobsInFolders(std::move(current));
   for (const std::vector<Verdict>& job : jobs) {
     results.verdicts.push_back(Merge(job, &job == &jobs.back() ? stale : 0));
     ListJournals(job, results);
   }
   return results;
-}
-
-// The document that is printed must not look clean, as it may be kept without the exit status.
-void NoteLoss(const char* summary, const std::vector<std::string>& problems, Verdict& verdict) {
-  if (AnswerOf(verdict) == Answer::kSafe) verdict.summary = summary;
-  LeaveUnknown(verdict);
-  verdict.coverage.complete = false;
-  verdict.coverage.lost.insert(verdict.coverage.lost.end(), problems.begin(), problems.end());
 }
 
 }  // namespace
@@ -139,6 +115,13 @@ Results ResultsOf(std::vector<Verdict> verdicts) {
   Results results{.verdicts = std::move(verdicts)};
   ListJournals(results.verdicts, results);
   return results;
+}
+
+void NoteLoss(const char* summary, const std::vector<std::string>& problems, Verdict& verdict) {
+  if (AnswerOf(verdict) == Answer::kSafe) verdict.summary = summary;
+  LeaveUnknown(verdict);
+  verdict.coverage.complete = false;
+  verdict.coverage.lost.insert(verdict.coverage.lost.end(), problems.begin(), problems.end());
 }
 
 void NoteMissingRanks(const verdict::Ranks& missing, Results& results) {
@@ -159,23 +142,17 @@ Results ReadResults(const std::vector<std::string>& paths, const SavedResults& s
   std::vector<absl::StatusOr<Verdict>> read = ReadAll(files, saved.journals.size());
 
   std::vector<Verdict> all;
-  // For each rank in `all`, in their order.
-  std::vector<std::string> files_of_ranks;
-  // For each of `all`.
-  std::vector<std::string> folders;
   std::vector<std::string> problems = saved.problems;
   for (size_t i = 0; i < files.size(); ++i) {
     if (read[i].ok()) {
-      if (IsRank(*read[i])) files_of_ranks.push_back(files[i]);
-      folders.push_back(fs::path(files[i]).parent_path().string());
-      all.push_back(std::move(*read[i]));
+      all.emplace_back(std::move(*read[i])).file = files[i];
     } else {
       Refuse(read[i].status());
       problems.emplace_back(read[i].status().message());
     }
   }
   // This comes first, as the launcher of an earlier job goes with that job.
-  DropIdleHelpers(all, folders);
+  DropIdleHelpers(all);
 
   // One journal that is named alone is about that process, even if it is a rank.
   std::error_code error;
@@ -183,18 +160,15 @@ Results ReadResults(const std::vector<std::string>& paths, const SavedResults& s
                       fs::is_directory(paths.front(), error) || saved.journals.empty();
   if (!merges && !all.empty()) SayIfOnlyOneRank(all.front());
   Results results;
-  std::map<std::string, RanksOfSource> sources;
-  auto file = files_of_ranks.begin();
+  std::map<std::string, std::vector<Verdict>> ranks_of_paths;
   for (Verdict& verdict : all) {
     if (merges && IsRank(verdict)) {
-      RanksOfSource& source = sources[SourceOf(*file, paths)];
-      source.FileOf(verdict) = *file++;
-      source.ranks.push_back(std::move(verdict));
+      ranks_of_paths[SourceOf(verdict.file, paths)].push_back(std::move(verdict));
     } else {
       results.verdicts.push_back(std::move(verdict));
     }
   }
-  const Results jobs = JobsOf(std::move(sources));
+  const Results jobs = JobsOf(std::move(ranks_of_paths));
   results.verdicts.insert(results.verdicts.begin(), jobs.verdicts.begin(), jobs.verdicts.end());
   ListJournals(results.verdicts, results);
   results.journals.insert(results.journals.end(), jobs.journals.begin(), jobs.journals.end());

@@ -30,6 +30,9 @@ Results ReadResults(const std::vector<std::string>& paths);
 // The same, where the files of those paths have been found already.
 Results ReadResults(const std::vector<std::string>& paths, const SavedResults& saved);
 
+// Where some other result is lacking, a verdict must not look clean, as it may be kept without the
+// exit status. `summary` replaces that of a safe one.
+void NoteLoss(const char* summary, const std::vector<std::string>& problems, Verdict& verdict);
 // For verdicts on an ncu command, which are not merged. None is safe if their job lacks a rank.
 void NoteMissingRanks(const verdict::Ranks& missing, Results& results);
 
