@@ -18,6 +18,8 @@ constexpr std::array kStreams = std::to_array<StreamSeen>({
     {.id = StreamId{5}, .context = ContextId{1}, .kind = StreamKind::kNonBlocking},
     {.id = StreamId{6}, .context = ContextId{2}, .kind = StreamKind::kLegacy},
     {.id = StreamId{7}, .context = ContextId{2}, .kind = StreamKind::kBlocking},
+    {.id = StreamId{8}, .context = ContextId{2}, .kind = StreamKind::kNonBlocking},
+    {.id = StreamId{9}, .context = ContextId{2}, .kind = StreamKind::kNonBlocking},
 });
 
 // CUDA's rules, with the whole set of predecessors kept for every entry.
@@ -81,7 +83,7 @@ class Reference {
 // Makes the same random calls to the model and to the reference.
 class Trial {
  public:
-  explicit Trial(unsigned seed) : random_(seed) {
+  explicit Trial(unsigned seed) : random_(seed), launches_in_twenty_(seed % 2 == 0 ? 9 : 3) {
     for (const StreamSeen& stream : kStreams) order_.On(stream);
   }
 
@@ -90,9 +92,9 @@ class Trial {
     const EventId event{1 + (random_() % 3)};
     const ThreadId thread{static_cast<uint32_t>(1 + (random_() % 2))};
     const uint64_t choice = random_() % 20;
-    if (choice < 9) {
+    if (choice < launches_in_twenty_) {
       Launch(stream);
-    } else if (choice < 13) {
+    } else if (choice < 17 && random_() % 3 == 0) {
       Record(event, stream);
     } else if (choice < 17) {
       Await(event, stream);
@@ -110,6 +112,11 @@ class Trial {
   void Launch(const StreamSeen& stream) {
     const StreamPosition position = order_.Issue(stream.id);
     const size_t entry = reference_.Issue(stream);
+    CheckNewest(entry, stream);
+    launches_[entry] = position;
+  }
+
+  void CheckNewest(size_t entry, const StreamSeen& stream) {
     const Reference::Set before = reference_.UpTo(entry);
     for (const auto& [earlier, at] : launches_) {
       CAPTURE(earlier, entry);
@@ -117,7 +124,6 @@ class Trial {
       REQUIRE(order_.Precedes(at, stream.id) ==
               (before.contains(earlier) || complete_.contains(earlier)));
     }
-    launches_[entry] = position;
   }
 
   void Record(EventId event, const StreamSeen& stream) {
@@ -143,7 +149,7 @@ class Trial {
       reference_.MakeContextWait(stream.context, events_[event]);
     } else {
       order_.On(EventAwaited{.event = event, .stream = stream.id});
-      reference_.Issue(stream, events_[event]);
+      CheckNewest(reference_.Issue(stream, events_[event]), stream);
     }
   }
 
@@ -166,6 +172,7 @@ class Trial {
   }
 
   std::mt19937 random_;
+  uint64_t launches_in_twenty_;
   Order order_;
   Reference reference_;
   std::map<size_t, StreamPosition> launches_;
@@ -178,7 +185,7 @@ TEST_CASE("Happens-before agrees with a brute-force reference") {
   const unsigned seed = GENERATE(range(0U, 300U));
   CAPTURE(seed);
   Trial trial(seed);
-  for (int step = 0; step < 80; ++step) trial.Step();
+  for (int step = 0; step < 120; ++step) trial.Step();
 }
 
 TEST_CASE("Every wait is counted, and past the limit those of new pairs of streams together") {
