@@ -2,7 +2,7 @@ replaycheck_folder(tools/shared COLD
   SOURCES aftermath.cc capsule_step.cc capturing.cc checked_run.cc completion.cc injection.cc
           journals.cc launch.cc manual.cc ncu_command.cc ncu_reports.cc policy.cc
           profile_planning.cc profiling.cc progress.cc replay_children.cc results.cc show.cc
-          steps.cc sudden_ends.cc watchdog.cc
+          stale_ranks.cc steps.cc sudden_ends.cc watchdog.cc
   USES common/analysis common/capsule common/doctor common/journal common/ncu common/options
        common/plan common/platform common/report common/rules common/text common/types
        common/verdict

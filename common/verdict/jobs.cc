@@ -5,6 +5,7 @@
 #include <iterator>
 #include <limits>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string>
 #include <utility>
@@ -154,19 +155,27 @@ std::vector<std::vector<Verdict>> JobsInFolders(std::vector<Verdict> ranks) {
   return jobs;
 }
 
-std::vector<Verdict> TakeStale(std::vector<Verdict>& ranks) {
-  std::vector<Verdict> earlier = TakeEarlierJobs(ranks);
+std::vector<Verdict> WithoutStale(std::vector<Verdict> ranks) {
+  std::vector<std::vector<Verdict>> others = SplitIntoJobs(TakeEarlierJobs(ranks));
   std::set<uint64_t> starts;
   for (const Verdict& rank : ranks) starts.insert(rank.run.began_ms);
   // A process of the same command has one of these starts as its own.
   const auto is_current = [&](const Verdict& rank) {
     return starts.contains(rank.run.began_ms) || LastSeen(rank) > *starts.begin();
   };
-  std::vector<Verdict> stale;
-  for (std::vector<Verdict>& job : SplitIntoJobs(std::move(earlier)))
-    std::ranges::move(job,
-                      std::back_inserter(std::ranges::any_of(job, is_current) ? ranks : stale));
-  return stale;
+  const auto take_if_current = [&](std::vector<Verdict>& job) {
+    if (std::ranges::none_of(job, is_current)) return false;
+    for (const Verdict& rank : job) starts.insert(rank.run.began_ms);
+    std::ranges::move(std::exchange(job, {}), std::back_inserter(ranks));
+    return true;
+  };
+  // Each job that counts can make more count, as it may have begun sooner.
+  for (bool took_one = true; took_one;) {
+    took_one = false;
+    for (std::vector<Verdict>& job : std::views::reverse(others))
+      took_one = take_if_current(job) || took_one;
+  }
+  return ranks;
 }
 
 }  // namespace replaycheck::verdict

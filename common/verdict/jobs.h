@@ -29,9 +29,9 @@ std::vector<std::vector<Verdict>> SplitIntoJobs(std::vector<Verdict> ranks);
 // The same where their files are in several folders. A job can be spread over them, but with no id
 // of its own, two folders that have the same rank are of different jobs.
 std::vector<std::vector<Verdict>> JobsInFolders(std::vector<Verdict> ranks);
-// Of one rank or more, returns those of the jobs that a later run has replaced. It keeps the latest
-// job, the others that the same command started, and any that is known to have run after that
-// began.
-std::vector<Verdict> TakeStale(std::vector<Verdict>& ranks);
+// Of one rank or more, leaves out those of the jobs that a later run has replaced. The latest job
+// counts. So does any that shares its command with one that counts, or is known to have run after
+// such a command began.
+std::vector<Verdict> WithoutStale(std::vector<Verdict> ranks);
 
 }  // namespace replaycheck::verdict

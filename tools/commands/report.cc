@@ -10,6 +10,7 @@
 #include "common/options/job.h"
 #include "common/platform/words.h"
 #include "common/text/console.h"
+#include "common/verdict/jobs.h"
 #include "tools/commands/commands.h"
 #include "tools/shared/journals.h"
 #include "tools/shared/ncu_command.h"
@@ -86,6 +87,8 @@ verdict::Ranks RanksWithNoWholeResult(const std::vector<Verdict>& verdicts) {
     if (!verdict.job) continue;
     ranks.insert(verdict.job->missing.begin(), verdict.job->missing.end());
     ranks.insert(verdict.job->incomplete.begin(), verdict.job->incomplete.end());
+    // An earlier job's journals must not pass for those of a job that launched nothing.
+    if (verdict.coverage.launches == 0) ranks.merge(verdict::AllRanks(verdict.job->size));
   }
   return ranks;
 }
@@ -111,7 +114,7 @@ int ReportCommand(const Request& request, Policy& policy) {
 int Report(const Request& request, Policy& policy) {
   if (request.ncu) return ReportCommand(request, policy);
   Results results = ReadResults(request.paths);
-  std::ranges::for_each(results.about_stale, text::Complain);
+  if (results.about_stale) text::Complain(*results.about_stale);
   if (results.verdicts.empty()) return kExitUsage;
   const int status = Show(results, request.format, policy, request.verbose);
   return results.complete ? status : kExitUsage;

@@ -155,9 +155,11 @@ class Finder {
     std::erase_if(found_.verdicts, [&](const std::string& path) {
       const auto [first, last] =
           journals_by_name.equal_range(fs::path(JournalBeside(path)).filename());
-      return std::any_of(first, last, [&](const auto& journal) {
+      const auto own = std::find_if(first, last, [&](const auto& journal) {
         return RunOfJournal(journal.second) == RunOf(ClaimOfFile(path));
       });
+      if (own != last) found_.verdicts_elsewhere[own->second] = path;
+      return own != last;
     });
     return std::move(found_);
   }

@@ -1,6 +1,7 @@
 // The saved results that a command's paths stand for.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,8 @@ inline constexpr const char* kPathHelp = "A journal, the verdict beside one, or 
 struct SavedResults {
   std::vector<std::string> journals;
   std::vector<std::string> verdicts;
+  // For a journal that stands for a verdict of another path, as with --journal-dir: that verdict.
+  std::map<std::string, std::string> verdicts_elsewhere;
   // For each folder that has none. They have been said.
   std::vector<std::string> problems;
 };

@@ -4,14 +4,11 @@
 #include <atomic>
 #include <filesystem>
 #include <future>
-#include <iterator>
-#include <map>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "common/analysis/analyser.h"
-#include "common/options/paths.h"
 #include "common/text/console.h"
 #include "common/text/phrases.h"
 #include "common/verdict/answer.h"
@@ -20,6 +17,7 @@
 #include "common/verdict/merge.h"
 #include "tools/shared/exit_status.h"
 #include "tools/shared/journals.h"
+#include "tools/shared/stale_ranks.h"
 
 namespace replaycheck::tools {
 namespace {
@@ -55,55 +53,20 @@ void ListJournals(const std::vector<Verdict>& verdicts, Results& results) {
   }
 }
 
-// The path that stands for a rank's file: its folder, its verdict, or the verdict of its job's
-// first rank. With none, it is the file itself.
-std::string SourceOf(const std::string& file, const std::vector<std::string>& paths) {
-  if (paths.size() == 1) return paths.front();
-  const std::string verdict = fs::path(file).replace_extension(".json").string();
-  // A rank that is named itself counts, even if it is of an earlier job than the first rank.
-  const bool is_named = std::ranges::count(paths, file) + std::ranges::count(paths, verdict) != 0;
-  for (const std::string& path : paths) {
-    const bool is_its_folder = path / fs::path(file).filename() == file;
-    const bool is_its_verdict = !path.ends_with(".rcj") && JournalBeside(path) == file;
-    const bool is_its_first_rank = !is_named && IsWithRank(verdict, path);
-    if (is_its_folder || is_its_verdict || is_its_first_rank) return path;
-  }
-  return file;
-}
-
 void SayIfOnlyOneRank(const Verdict& verdict) {
   if (!IsRank(verdict) || verdict.run.job->size < 2) return;
   text::Complain(absl::StrCat("this is only rank ", verdict.run.job->rank, " of ",
                               verdict.run.job->size, "; to judge the job, name its folder"));
 }
 
-// Takes the ranks of earlier jobs out of `ranks`, and returns how many they are. It adds a message
-// that names one of them, an unsafe one if there is any.
-size_t LeaveOutStale(std::vector<Verdict>& ranks, std::vector<std::string>& messages) {
-  const std::vector<Verdict> stale = TakeStale(ranks);
-  if (stale.empty()) return 0;
-  const auto unsafe = std::ranges::find(stale, Answer::kUnsafe, verdict::AnswerOf);
-  const bool any_unsafe = unsafe != stale.end();
-  messages.push_back(absl::StrCat(
-      "left out, as a later job has run: ", any_unsafe ? unsafe->file : stale.back().file,
-      any_unsafe ? ", which is unsafe" : "",
-      stale.size() > 1 ? absl::StrCat(", and ", stale.size() - 1, " more") : ""));
-  return stale.size();
-}
-
-// A folder may have been used before, so only its latest run counts. Each path counts, and a run
-// can have several jobs.
-Results JobsOf(std::map<std::string, std::vector<Verdict>> ranks_of_paths) {
+Results JobsOf(std::vector<Verdict> ranks, const std::vector<std::string>& paths,
+               const SavedResults& saved) {
   Results results;
-  size_t stale = 0;
-  std::vector<Verdict> current;
-  for (auto& [path, ranks] : ranks_of_paths) {
-    stale += LeaveOutStale(ranks, results.about_stale);
-    std::ranges::move(ranks, std::back_inserter(current));
-  }
-  const std::vector<std::vector<Verdict>> jobs = verdict::JobsInFolders(std::move(current));
+  const std::vector<Verdict> stale = TakeStaleRanks(ranks, paths, saved);
+  if (!stale.empty()) results.about_stale = MessageOnStale(stale);
+  const std::vector<std::vector<Verdict>> jobs = JobsInFolders(std::move(ranks));
   for (const std::vector<Verdict>& job : jobs) {
-    results.verdicts.push_back(Merge(job, &job == &jobs.back() ? stale : 0));
+    results.verdicts.push_back(Merge(job, &job == &jobs.back() ? stale.size() : 0));
     ListJournals(job, results);
   }
   return results;
@@ -160,15 +123,10 @@ Results ReadResults(const std::vector<std::string>& paths, const SavedResults& s
                       fs::is_directory(paths.front(), error) || saved.journals.empty();
   if (!merges && !all.empty()) SayIfOnlyOneRank(all.front());
   Results results;
-  std::map<std::string, std::vector<Verdict>> ranks_of_paths;
-  for (Verdict& verdict : all) {
-    if (merges && IsRank(verdict)) {
-      ranks_of_paths[SourceOf(verdict.file, paths)].push_back(std::move(verdict));
-    } else {
-      results.verdicts.push_back(std::move(verdict));
-    }
-  }
-  const Results jobs = JobsOf(std::move(ranks_of_paths));
+  std::vector<Verdict> ranks;
+  for (Verdict& verdict : all)
+    (merges && IsRank(verdict) ? ranks : results.verdicts).push_back(std::move(verdict));
+  const Results jobs = JobsOf(std::move(ranks), paths, saved);
   results.verdicts.insert(results.verdicts.begin(), jobs.verdicts.begin(), jobs.verdicts.end());
   ListJournals(results.verdicts, results);
   results.journals.insert(results.journals.end(), jobs.journals.begin(), jobs.journals.end());

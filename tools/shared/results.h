@@ -1,6 +1,7 @@
 // Reads saved results, and merges those of a job's ranks.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,8 @@ struct Results {
   std::vector<std::string> journals;
   // The files of the verdicts that were read in place of a journal.
   std::vector<std::string> stored_verdicts;
-  // Messages on the ranks of earlier jobs that were left out. They have not been printed.
-  std::vector<std::string> about_stale;
+  // A message on the ranks of earlier jobs that were left out. It has not been printed.
+  std::optional<std::string> about_stale;
   // False if something could not be read, which has been said.
   bool complete = true;
 };

@@ -35,8 +35,9 @@ std::string TextOf(const std::vector<Verdict>& verdicts, bool verbose) {
   std::string all;
   for (const Verdict& verdict : verdicts) {
     if (!all.empty()) all += "\n";
-    if (verdicts.size() > 1 && !verdict.journal.empty())
-      absl::StrAppend(&all, "==> ", text::ForTerminal(verdict.journal), "\n");
+    const std::string& name = verdict.journal.empty() ? verdict.file : verdict.journal;
+    if (verdicts.size() > 1 && !name.empty())
+      absl::StrAppend(&all, "==> ", text::ForTerminal(name), "\n");
     all += report::FullText(verdict, text::Style::Of(platform::Output::kStandard), verbose);
   }
   return all;
