@@ -83,18 +83,25 @@ Assessment JudgeProcess(std::string_view journal, const ncu::Filter& filter, con
   const bool by_grid = judged.command.Get("app-replay-match") != "name";
   const bool root_only = judged.command.Get("target-processes") == "application-only";
   std::map<std::string, uint64_t> selected;
+  std::optional<uint32_t> rank;
   ncu::Selector selector(filter, [&](const std::string& symbol, const Action& action) {
     ++selected[symbol];
-    ++judged.launches[by_grid ? LaunchShapes::key_type(symbol, action.grid, action.block)
-                              : LaunchShapes::key_type(symbol, {}, {})];
+    rules::LaunchShape shape{.symbol = symbol, .rank = rank};
+    if (by_grid) {
+      shape.grid = action.grid;
+      shape.block = action.block;
+    }
+    ++judged.launches[shape];
   });
   bool excluded = false;
   bool range_seen = false;
   Analyser analyser([&](const Event& event) -> std::optional<bool> {
     if (const auto* start = std::get_if<RunStarted>(&event))
       excluded = root_only && run.root && start->pid != *run.root;
-    if (const auto* job = std::get_if<JobSeen>(&event))
+    if (const auto* job = std::get_if<JobSeen>(&event)) {
+      rank = job->rank;
       excluded = excluded || job->rank != ncu::OnlyRank(judged.command).value_or(job->rank);
+    }
     if (const auto* range = std::get_if<RangeOpened>(&event); range && !range->domain.empty())
       judged.domains.insert(range->domain);
     const bool chosen = !excluded && selector.Apply(event);

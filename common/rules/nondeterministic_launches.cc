@@ -7,26 +7,28 @@
 namespace replaycheck::rules::nondeterministic_launches {
 namespace {
 
-// The symbol of a kernel that some run launches differently from the first.
-std::optional<std::string> Differing(const std::vector<LaunchShapes>& runs) {
+// One that some run launches more or less often than the first.
+std::optional<LaunchShape> Differing(const std::vector<LaunchShapes>& runs) {
   for (const LaunchShapes& run : runs) {
     std::vector<LaunchShapes::value_type> differing;
     std::ranges::set_symmetric_difference(runs.front(), run, std::back_inserter(differing));
-    if (!differing.empty()) return std::get<0>(differing.front().first);
+    if (!differing.empty()) return differing.front().first;
   }
   return std::nullopt;
 }
 
 void FindInCommand(const CommandEvidence& evidence, Detections& found) {
-  const std::optional<std::string> symbol = Differing(evidence.runs);
-  if (!symbol) return;
+  const std::optional<LaunchShape> shape = Differing(evidence.runs);
+  if (!shape) return;
   Party party{.role = Role::kLaunched, .kind = WorkKind::kKernel};
   for (const auto& [id, entry] : evidence.process.kernels) {
-    if (entry.kernel.seen.symbol == symbol) party.kernel = id;
+    if (entry.kernel.seen.symbol == shape->symbol) party.kernel = id;
   }
   const bool relaxed = evidence.command.Get("app-replay-mode") == "relaxed";
+  const std::string where = shape->rank ? absl::StrCat(" on rank ", *shape->rank) : "";
   found.push_back(
-      {.message = "The launches of " + evidence.process.NameOf(party) + " differ between runs.",
+      {.message = absl::StrCat("The launches of ", evidence.process.NameOf(party), where,
+                               " differ between runs."),
        .confidence = Confidence::kConfirmed,
        .outcomes = Outcomes().Add(Mode::kApplication, relaxed ? Outcome::kOk : Outcome::kError),
        .parties = {party}});

@@ -7,7 +7,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -27,9 +26,16 @@ struct RunEvidence {
   const Assessment& process;
 };
 
-// How often each kernel was launched, by symbol, grid and block.
-using LaunchShapes =
-    std::map<std::tuple<std::string, std::array<uint32_t, 3>, std::array<uint32_t, 3>>, uint64_t>;
+struct LaunchShape {
+  std::string symbol;
+  std::array<uint32_t, 3> grid{};
+  std::array<uint32_t, 3> block{};
+  // Unset outside a job.
+  std::optional<uint32_t> rank;
+  auto operator<=>(const LaunchShape&) const = default;
+};
+// How often each was launched.
+using LaunchShapes = std::map<LaunchShape, uint64_t>;
 
 // What an ncu command selects in a run.
 struct CommandEvidence {

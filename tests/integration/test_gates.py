@@ -256,6 +256,21 @@ def test_rank_of_an_earlier_job_counts_if_it_is_named(named):
     assert run(COMMAND, "report", "out/v.json", named).returncode == 1
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_rank_of_an_earlier_job_counts_if_it_is_named_beside_its_folder(order):
+    ranks_with_one_path(HARMLESS, HARMLESS, HAZARD)
+    ranks_with_one_path(HARMLESS, HARMLESS)
+    assert run(COMMAND, "report", *["out", "out/v-rank2.json"][::order]).returncode == 1
+
+
+@pytest.mark.parametrize(("first_folder", "status"), [("tmp", 1), ("out", 0)])
+def test_latest_job_of_a_folder_counts_where_journals_share_another(first_folder, status, tmp_path):
+    for folder, program in ((first_folder, HAZARD), ("out", HARMLESS)):
+        options = ["-o", folder, "--journal-dir", tmp_path / "local"]
+        shell([COMMAND, *options], launch(HARMLESS, program))
+    assert run(COMMAND, "report", *{first_folder, "out"}, "local").returncode == status
+
+
 def test_rank_that_is_named_alone_is_said_to_be_only_one():
     ranks_with_one_path(HAZARD, HARMLESS)
     result = run(COMMAND, "report", "out/v-rank1.json")
@@ -315,6 +330,25 @@ def test_jobs_that_ran_side_by_side_both_count():
     assert [part["verdict"] for part in report("out")["processes"]] == ["unsafe", "safe"]
 
 
+def test_all_of_a_command_counts_if_any_of_it_ran_beside_the_latest():
+    later = f"{COMMAND} -q -o out sh -c '{launch(HARMLESS, HARMLESS, job_id='c')}'"
+    steps = [
+        launch(HAZARD, HARMLESS, job_id="a"),
+        launch(HARMLESS, None, job_id="b"),
+        later,
+        launch(None, HARMLESS, job_id="b"),
+    ]
+    shell([COMMAND, "-o", "out"], "; ".join(steps))
+    answers = sorted(part["verdict"] for part in report("out")["processes"])
+    assert answers == ["safe", "safe", "unsafe"]
+
+
+def test_each_of_several_results_is_named_even_with_no_journal():
+    shell([COMMAND, "-o", "out/early.json"], "false")
+    job("out", HARMLESS, HARMLESS)
+    assert "==> out/early.json" in run(COMMAND, "report", "out").stdout
+
+
 @pytest.mark.parametrize("outputs", [["out/v.json", "out/v.json"], ["out", "local"]])
 def test_ranks_of_two_commands_make_no_whole_job(outputs):
     shell([COMMAND, "-o", outputs[0]], launch(None, HARMLESS))
@@ -346,6 +380,21 @@ def test_ncu_command_is_judged_on_an_earlier_job_too():
     job("out", HARMLESS, HARMLESS)
     result = run(COMMAND, "report", "--ncu", "--set basic", "out")
     assert (result.returncode, "left out" in result.stderr) == (1, False)
+
+
+def test_earlier_job_does_not_pass_an_ncu_command_for_one_that_launched_nothing():
+    job("out", HARMLESS, HARMLESS)
+    job("out", *[f"{FAKE_PROGRAM} no_kernel"] * 2)
+    assert run(COMMAND, "report", "--ncu", "--set basic", "out").returncode == 3
+
+
+def test_runs_are_compared_rank_by_rank():
+    twice = f"sh -c '{HARMLESS}; {HARMLESS}'"
+    first, second = launch(HARMLESS, HARMLESS, twice), launch(HARMLESS, twice, HARMLESS)
+    script = f"if [ -e ran ]; then {second}; else touch ran; {first}; fi"
+    ncu = [FAKE_NCU, "--replay-mode", "application"]
+    result = run(COMMAND, "check", "--runs", 2, "-o", "out", *ncu, "sh", "-c", script)
+    assert (result.returncode, "on rank 1 differ" in result.stdout) == (1, True), result.stdout
 
 
 def test_ncu_command_is_not_safe_for_a_rank_with_no_kernel():
