@@ -20,12 +20,13 @@ namespace fs = std::filesystem;
 // first rank. If it is named itself, or has no such path, the file is one too.
 std::set<std::string> PathsFor(const std::string& file, const std::vector<std::string>& paths) {
   if (paths.size() == 1) return {paths.front()};
+  const fs::path name = fs::path(file).filename();
   const std::string verdict = fs::path(file).replace_extension(".json").string();
   // A rank that is named itself counts, even if it is of an earlier job than the first rank.
   const bool is_named = std::ranges::count(paths, file) + std::ranges::count(paths, verdict) != 0;
   std::set<std::string> found;
   for (const std::string& path : paths) {
-    const bool is_its_folder = path / fs::path(file).filename() == file;
+    const bool is_its_folder = path / name == file;
     const bool is_its_verdict = !path.ends_with(".rcj") && JournalBeside(path) == file;
     const bool is_its_first_rank = !is_named && IsWithRank(verdict, path);
     if (is_its_folder || is_its_verdict || is_its_first_rank) found.insert(path);
