@@ -39,11 +39,17 @@ std::vector<Verdict> TakeEarlierJobs(std::vector<Verdict>& ranks) {
       *std::ranges::max_element(ranks, {}, [](const Verdict& rank) { return rank.run.began_ms; });
   const Membership latest = MembershipOf(last);
   const uint64_t latest_began_ms = last.run.began_ms;
+  std::map<uint32_t, uint64_t> latest_starts_of_ranks;
+  for (const Verdict& rank : ranks) {
+    if (MembershipOf(rank).id != latest.id) continue;
+    uint64_t& start = latest_starts_of_ranks[MembershipOf(rank).rank];
+    start = std::max(start, rank.run.began_ms);
+  }
   // A rank that began again after its end shows that its first command is over. All the ranks that
   // one command starts have its start as their own.
   std::set<uint64_t> earlier_commands;
   for (const Verdict& rank : ranks) {
-    if (MembershipOf(rank).rank == latest.rank && LastSeen(rank) < latest_began_ms)
+    if (LastSeen(rank) < latest_starts_of_ranks[MembershipOf(rank).rank])
       earlier_commands.insert(rank.run.began_ms);
   }
   // Where an id can come again, the ranks of one job are those that ran together.

@@ -540,6 +540,14 @@ def test_each_job_that_is_named_counts():
     assert [part["verdict"] for part in total["processes"]] == ["unsafe", "safe"]
 
 
+def test_quick_rerun_of_a_job_with_no_id_replaces_each_of_its_ranks():
+    for _ in range(2):
+        for rank in range(2):
+            run(COMMAND, "-o", "out", FAKE_PROGRAM, "plain", PMI_RANK=rank, PMI_SIZE=2)
+    merged = report("out")
+    assert (merged["verdict"], merged["job"]["stale"]) == ("safe", 2)
+
+
 def test_rank_of_the_last_job_does_not_stand_in_for_a_missing_one():
     job("out", HARMLESS, HARMLESS)
     job("out", HARMLESS, None)
