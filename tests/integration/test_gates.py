@@ -268,7 +268,7 @@ def test_latest_job_of_a_folder_counts_where_journals_share_another(first_folder
     for folder, program in ((first_folder, HAZARD), ("out", HARMLESS)):
         options = ["-o", folder, "--journal-dir", tmp_path / "local"]
         shell([COMMAND, *options], launch(HARMLESS, program))
-    assert run(COMMAND, "report", *{first_folder, "out"}, "local").returncode == status
+    assert run(COMMAND, "report", *sorted({first_folder, "out"}), "local").returncode == status
 
 
 def test_rank_that_is_named_alone_is_said_to_be_only_one():
@@ -426,6 +426,15 @@ def test_later_run_with_no_kernel_shows_in_the_verdict_of_the_first(options, sta
     result = run(COMMAND, "check", *words)
     assert (result.returncode, "no kernel was seen in run 2" in result.stdout) == (status, True)
     assert (load()["verdict"], load()["ncu"]["selected"] > 0) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(("condition", "status"), [("inconclusive", 1), ("application", 3)])
+def test_later_run_with_no_kernel_counts_beside_a_hazard_that_the_gate_allows(condition, status):
+    # It hangs kernel replay, but not application replay.
+    script = f"[ -e ran ] || {FAKE_PROGRAM} host_replies; touch ran"
+    words = ["--runs", 2, "--fail-on", condition, "-o", "v.json", FAKE_NCU, "sh", "-c", script]
+    result = run(COMMAND, "check", *words)
+    assert (result.returncode, "run 2 does not pass" in result.stderr) == (status, True)
 
 
 @pytest.mark.parametrize("later", [f"{HAZARD}; false", "true"], ids=["failed", "no_cuda"])

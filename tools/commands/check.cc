@@ -114,6 +114,7 @@ int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Pol
   absl::StatusOr<Results> results = JudgeRun(request, runs.front(), recorded);
   if (!results.ok()) return Refuse(results.status());
   if (results->verdicts.empty()) return policy.JudgeNothingSeen();
+  bool some_run_is_empty = false;
   // A later run is shown only if it is the first that does not pass.
   for (size_t run = 1; run < runs.size() && policy.Passes(results->verdicts); ++run) {
     const absl::StatusOr<Results> later = JudgeRun(request, runs[run], {recorded[run]});
@@ -121,6 +122,7 @@ int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Pol
     if (!later->verdicts.empty() && policy.Passes(later->verdicts)) continue;
     text::Complain(absl::StrCat("run ", run + 1, " does not pass, though the first does"));
     if (later->verdicts.empty()) {
+      some_run_is_empty = true;
       NoteLoss("not every run has a result", {absl::StrCat("no kernel was seen in run ", run + 1)},
                results->verdicts.front());
     }
@@ -129,7 +131,8 @@ int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Pol
   const int status = Show(*results, "text", policy);
   for (const Verdict& verdict : results->verdicts)
     Rewrite(verdict_beside[verdict.journal], verdict);
-  return status;
+  // An unsafe verdict stays so despite the loss, and --fail-on may allow it.
+  return some_run_is_empty && status == kExitSafe ? policy.JudgeNothingSeen() : status;
 }
 
 int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Time> timeout,
