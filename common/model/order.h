@@ -98,7 +98,7 @@ class Order {
     uint64_t complete = 0;
     // The stream's clock. Its own entries need not be in it.
     Clock after;
-    // It must be set anew whenever `after` grows. It can be an entry of another stream.
+    // The witness of `after`, to be set anew whenever that grows. It can be of another stream.
     StreamPosition witness;
   };
 
@@ -116,7 +116,8 @@ class Order {
   struct Recorded {
     StreamId stream{};
     Clock clock;
-    // The record's own entry. Unset if it has none, or if the event has other streams too.
+    // The witness of `clock`: the record's own entry. Unset if the record is no entry of a stream,
+    // or if the event has other streams too.
     std::optional<StreamPosition> witness;
   };
 

@@ -7,7 +7,7 @@
 namespace replaycheck::rules::nondeterministic_launches {
 namespace {
 
-// One that some run launches more or less often than the first.
+// A shape that some run launches more or less often than the first run does.
 std::optional<LaunchShape> Differing(const std::vector<LaunchShapes>& runs) {
   for (const LaunchShapes& run : runs) {
     std::vector<LaunchShapes::value_type> differing;

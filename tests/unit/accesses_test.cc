@@ -7,6 +7,27 @@
 namespace replaycheck::model {
 namespace {
 
+// The race detector, over streams with the ids from one up.
+struct Detector {
+  explicit Detector(uint32_t streams) {
+    for (uint32_t id = 1; id <= streams; ++id) order.On(StreamSeen{.id = StreamId{id}});
+  }
+
+  // Returns whether the work made a pair with any earlier one.
+  bool Add(const WorkPtr& work) {
+    const uint64_t before = pairs.added();
+    accesses.Add(work);
+    issued.push_back(work);
+    return pairs.added() != before;
+  }
+
+  Order order;
+  Memory memory;
+  Pairs pairs;
+  Accesses accesses{order, memory, pairs};
+  std::vector<WorkPtr> issued;
+};
+
 // Random kernels, events and syncs. With many streams and one kernel, the index drops repeats.
 TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the same word") {
   const unsigned seed = GENERATE(range(0U, 200U));
@@ -14,14 +35,10 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
   const uint32_t words = seed % 4 == 1 ? 1 : 6;
   CAPTURE(seed);
   std::mt19937 random(seed);
-  Order order;
-  const Memory memory;
-  Pairs pairs;
-  Accesses accesses(order, memory, pairs);
-  for (uint32_t id = 1; id <= streams; ++id) order.On(StreamSeen{.id = StreamId{id}});
+  Detector detector(streams);
+  Order& order = detector.order;
   const auto any_stream = [&] { return static_cast<StreamId>(1 + (random() % streams)); };
 
-  std::vector<WorkPtr> issued;
   StreamId stream = any_stream();
   for (uint32_t step = 1; step <= 250; ++step) {
     if (random() % 3 == 0) {
@@ -42,16 +59,13 @@ TEST_CASE("A launch gets a conflict exactly when it is unordered with one on the
                                               .kind = WorkKind::kKernel,
                                               .kernel = KernelId{seed % 4 == 1 ? 1 : step},
                                               .accesses = {access}});
-    const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
+    const bool conflicts = std::ranges::any_of(detector.issued, [&](const WorkPtr& earlier) {
       const MemoryAccess& other = earlier->accesses[0];
       return other.address == access.address && (other.Has(kWrites) || access.Has(kWrites)) &&
              !order.Precedes(earlier->position, stream);
     });
-    const uint64_t before = pairs.added();
-    accesses.Add(work);
     CAPTURE(step);
-    REQUIRE((pairs.added() != before) == conflicts);
-    issued.push_back(work);
+    REQUIRE(detector.Add(work) == conflicts);
   }
 }
 
@@ -60,12 +74,8 @@ TEST_CASE("An access stands for an earlier, shorter one only if it has all its b
   const unsigned seed = GENERATE(range(0U, 50U));
   CAPTURE(seed);
   std::mt19937 random(seed);
-  Order order;
-  const Memory memory;
-  Pairs pairs;
-  Accesses accesses(order, memory, pairs);
-  for (uint32_t id = 1; id <= kStreams; ++id) order.On(StreamSeen{.id = StreamId{id}});
-  std::vector<WorkPtr> issued;
+  Detector detector(kStreams);
+  Order& order = detector.order;
   for (uint32_t step = 1; step <= 300; ++step) {
     const StreamId stream{1 + (step % kStreams)};
     if (random() % 4 != 0) order.On(EventAwaited{.event = EventId{1}, .stream = stream});
@@ -76,14 +86,11 @@ TEST_CASE("An access stands for an earlier, shorter one only if it has all its b
                                               .position = order.Issue(stream),
                                               .kind = WorkKind::kKernel,
                                               .accesses = {access}});
-    const bool conflicts = std::ranges::any_of(issued, [&](const WorkPtr& earlier) {
+    const bool conflicts = std::ranges::any_of(detector.issued, [&](const WorkPtr& earlier) {
       return Conflict(earlier->accesses[0], access) && !order.Precedes(earlier->position, stream);
     });
-    const uint64_t before = pairs.added();
-    accesses.Add(work);
     CAPTURE(step);
-    REQUIRE((pairs.added() != before) == conflicts);
-    issued.push_back(work);
+    REQUIRE(detector.Add(work) == conflicts);
     order.On(EventRecorded{.event = EventId{1}, .stream = stream});
   }
 }
