@@ -446,6 +446,53 @@ def test_later_run_of_a_check_counts_beside_a_suppressed_finding(later):
     assert (result.returncode, "run 2 does not pass" in result.stderr) == (3, True)
 
 
+def check_runs(*scripts, options=(), ncu=()):
+    """Check a program that runs the next of the scripts at each start."""
+    cases = "".join(f"{number}) {script};; " for number, script in enumerate(scripts, 1))
+    program = f"echo >> starts; case $(wc -l < starts) in {cases}esac"
+    Path("starts").unlink(missing_ok=True)
+    words = ["--runs", len(scripts), *options, "-o", "v.json", FAKE_NCU, *ncu]
+    return run(COMMAND, "check", *words, "sh", "-c", program)
+
+
+@pytest.mark.parametrize(
+    ("program", "kernel", "answer"),
+    [(HARMLESS, "misspelt", "unsafe"), (f"{HARMLESS}; {HAZARD}", "runs_timer", "safe")],
+)
+def test_each_run_of_a_check_has_the_verdict_on_the_command(program, kernel, answer):
+    check_runs(*[program] * 3, ncu=["-k", kernel])
+    for path in ("v.json", "v-2.json", "v-3.json"):
+        assert (load(path)["verdict"], "ncu" in load(path)) == (answer, True)
+
+
+@pytest.mark.parametrize("earlier", ["true", f"{FAKE_PROGRAM} no_kernel", f"{HARMLESS}; false"])
+def test_unsafe_run_counts_after_an_inconclusive_one(earlier):
+    for scripts in ([earlier, HAZARD], [HARMLESS, earlier, HAZARD]):
+        result = check_runs(*scripts)
+        assert (result.returncode, "waits-for-later-work" in result.stdout) == (1, True)
+        assert f"run {len(scripts)} does not pass" in result.stderr
+
+
+def test_later_hazard_that_the_gate_allows_is_shown_once():
+    result = check_runs(HARMLESS, HAZARD, HAZARD, options=["--fail-on", "inconclusive"])
+    assert (result.returncode, result.stdout.count("==> ")) == (0, 2)
+    assert "run 2 passes, but is unsafe" in result.stderr
+
+
+def test_suppression_counts_its_hits_in_all_runs():
+    Path("known").write_text("waits-for-later-work:.")
+    result = check_runs(HARMLESS, HAZARD, HAZARD, options=["--suppressions", "known"])
+    assert (result.returncode, "2 hits" in result.stderr) == (0, True), result.stderr
+    assert load("v-3.json")["suppressions"][0]["hits"] == 1
+
+
+def test_run_that_never_starts_leaves_no_earlier_result():
+    assert check_runs(HARMLESS, HARMLESS, HARMLESS).returncode == 0
+    run(COMMAND, "check", "--runs", 3, "-o", "v.json", FAKE_NCU, "./misspelt")
+    for path in ("v.json", "v-2.json", "v-3.json"):
+        assert run(COMMAND, "report", path).returncode == 3
+
+
 def test_check_that_sees_no_kernel_fails_its_gate():
     assert run(COMMAND, "check", "--fail-on", "inconclusive", FAKE_NCU, "true").returncode == 1
 

@@ -7,6 +7,8 @@
 #include <iterator>
 #include <map>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -16,8 +18,10 @@
 #include "common/platform/process.h"
 #include "common/platform/words.h"
 #include "common/text/console.h"
+#include "common/verdict/answer.h"
 #include "common/verdict/jobs.h"
 #include "tools/commands/commands.h"
+#include "tools/shared/aftermath.h"
 #include "tools/shared/launch.h"
 #include "tools/shared/ncu_command.h"
 #include "tools/shared/policy.h"
@@ -30,10 +34,20 @@ namespace {
 constexpr const char* kCheckUsage =
     "replaycheck check [options] [LAUNCHER...] ncu [NCU OPTION...] PROGRAM [ARGUMENT...]";
 
-// A path without %p would be the same for each run.
-void ChooseOutput(const std::string& pattern, uint32_t run) {
-  if (run > 1 && ExpandOutput(pattern, 1) == ExpandOutput(pattern, 2))
-    platform::SetVariable("REPLAYCHECK_OUTPUT", WithProcessId(pattern, run));
+// Runs count from 1. A path without %p would be the same for each.
+std::string OutputOfRun(const std::string& pattern, uint32_t run) {
+  const bool needs_number = run > 1 && ExpandOutput(pattern, 1) == ExpandOutput(pattern, 2);
+  return needs_number ? WithProcessId(pattern, run) : pattern;
+}
+
+// A run may never start, and the verdict of an earlier check must not pass for it.
+void ReplaceVerdictsOfLaterRuns(const std::vector<std::string>& program, Options options,
+                                uint32_t runs) {
+  const std::string pattern = options.output;
+  for (uint32_t run = 2; run <= runs; ++run) {
+    options.output = OutputOfRun(pattern, run);
+    ReplaceEarlierVerdict(program, options, platform::WallClock());
+  }
 }
 
 // Whether the process that the check starts is the one that ncu would start, and not a launcher.
@@ -99,40 +113,70 @@ absl::StatusOr<Results> JudgeRun(const PlanRequest& request, const Launched& lau
   return results;
 }
 
-int JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs, Policy& policy) {
+// The verdicts of all the runs of a check.
+struct JudgedRuns {
+  // Those of the first run with a kernel, and of each later one that fails in a new way.
+  Results shown;
+  // The rest, which would change nothing in the exit status.
+  std::vector<Verdict> others;
+  // A message for each run in which no kernel was seen.
+  std::vector<std::string> empty_runs;
+};
+
+absl::StatusOr<JudgedRuns> JudgeRuns(const PlanRequest& request, const std::vector<Launched>& runs,
+                                     const Policy& policy) {
   std::vector<RecordedRun> recorded;
+  for (const Launched& launched : runs) {
+    recorded.push_back(
+        {.root = StartsProgramItself(request.command) ? launched.pid : std::nullopt});
+    for (const ResultPaths& paths : launched.results)
+      recorded.back().journals.push_back(paths.journal);
+  }
+  JudgedRuns judged;
+  // A way to end is an exit status, and whether a verdict is unsafe, which the gate may allow.
+  std::set<std::pair<int, bool>> known_ways = {{kExitSafe, false}};
+  for (size_t run = 0; run < runs.size(); ++run) {
+    absl::StatusOr<Results> results =
+        JudgeRun(request, runs[run], run == 0 ? recorded : std::vector{recorded[run]});
+    if (!results.ok()) return results.status();
+    std::vector<Verdict>& verdicts = results->verdicts;
+    const std::string name = absl::StrCat("run ", run + 1);
+    if (verdicts.empty()) {
+      if (run > 0) text::Complain(name + " does not pass");
+      judged.empty_runs.push_back("no kernel was seen in " + name);
+      continue;
+    }
+    const int status = policy.StatusOf(verdicts);
+    const bool unsafe = std::ranges::count(verdicts, Answer::kUnsafe, verdict::AnswerOf) != 0;
+    const bool is_new = known_ways.emplace(status, unsafe).second;
+    if (is_new && run > 0)
+      text::Complain(name + (status == kExitSafe ? " passes, but is unsafe" : " does not pass"));
+    const bool show = is_new || judged.shown.verdicts.empty();
+    std::ranges::move(verdicts, std::back_inserter(show ? judged.shown.verdicts : judged.others));
+  }
+  return judged;
+}
+
+// Prints the report, stores each run's verdicts, and returns the exit status.
+int ReportRuns(const PlanRequest& request, const std::vector<Launched>& runs, Policy& policy) {
   std::map<std::string, std::string> verdict_beside;
   for (const Launched& launched : runs) {
     if (!launched.pid || !launched.complete) return kExitUsage;
-    recorded.push_back(
-        {.root = StartsProgramItself(request.command) ? launched.pid : std::nullopt});
-    for (const ResultPaths& paths : launched.results) {
-      recorded.back().journals.push_back(paths.journal);
-      verdict_beside[paths.journal] = paths.verdict;
-    }
+    for (const ResultPaths& paths : launched.results) verdict_beside[paths.journal] = paths.verdict;
   }
-  absl::StatusOr<Results> results = JudgeRun(request, runs.front(), recorded);
-  if (!results.ok()) return Refuse(results.status());
-  if (results->verdicts.empty()) return policy.JudgeNothingSeen();
-  bool some_run_is_empty = false;
-  // A later run is shown only if it is the first that does not pass.
-  for (size_t run = 1; run < runs.size() && policy.Passes(results->verdicts); ++run) {
-    const absl::StatusOr<Results> later = JudgeRun(request, runs[run], {recorded[run]});
-    if (!later.ok()) return Refuse(later.status());
-    if (!later->verdicts.empty() && policy.Passes(later->verdicts)) continue;
-    text::Complain(absl::StrCat("run ", run + 1, " does not pass, though the first does"));
-    if (later->verdicts.empty()) {
-      some_run_is_empty = true;
-      NoteLoss("not every run has a result", {absl::StrCat("no kernel was seen in run ", run + 1)},
-               results->verdicts.front());
-    }
-    std::ranges::copy(later->verdicts, std::back_inserter(results->verdicts));
-  }
-  const int status = Show(*results, "text", policy);
-  for (const Verdict& verdict : results->verdicts)
-    Rewrite(verdict_beside[verdict.journal], verdict);
+  absl::StatusOr<JudgedRuns> judged = JudgeRuns(request, runs, policy);
+  if (!judged.ok()) return Refuse(judged.status());
+  auto& [shown, others, empty_runs] = *judged;
+  if (shown.verdicts.empty()) return policy.JudgeNothingSeen();
+  if (!empty_runs.empty())
+    NoteLoss("not every run has a result", empty_runs, shown.verdicts.front());
+  // Before the report, which gives the hits of each suppression in all runs.
+  for (Verdict& verdict : others) policy.suppressions.Apply(verdict);
+  const int status = Show(shown, "text", policy);
+  for (const Verdict& verdict : shown.verdicts) Rewrite(verdict_beside[verdict.journal], verdict);
+  for (const Verdict& verdict : others) Rewrite(verdict_beside[verdict.journal], verdict);
   // An unsafe verdict stays so despite the loss, and --fail-on may allow it.
-  return some_run_is_empty && status == kExitSafe ? policy.JudgeNothingSeen() : status;
+  return !empty_runs.empty() && status == kExitSafe ? policy.JudgeNothingSeen() : status;
 }
 
 int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Time> timeout,
@@ -148,17 +192,18 @@ int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Ti
 
   platform::SetVariable("REPLAYCHECK_QUIET", "1");
   std::vector<std::string> problems;
-  const std::string pattern = OptionsFromEnvironment(problems).output;
+  const Options options = OptionsFromEnvironment(problems);
+  ReplaceVerdictsOfLaterRuns(program, options, runs);
   std::vector<Launched> done;
   for (uint32_t run = 1; run <= runs; ++run) {
-    ChooseOutput(pattern, run);
+    if (run > 1) platform::SetVariable("REPLAYCHECK_OUTPUT", OutputOfRun(options.output, run));
     const Launched& launched = done.emplace_back(Launch(program, timeout));
     if (launched.pid && launched.status != 0)
       text::Complain(
           absl::StrCat(program[0], " ends with status ", launched.status, " even without ncu"));
     if (!launched.pid || launched.interrupted) break;
   }
-  const int status = JudgeRuns(*request, done, policy);
+  const int status = ReportRuns(*request, done, policy);
   done.back().PassOnCtrlC();
   return status;
 }

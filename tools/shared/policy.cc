@@ -53,10 +53,10 @@ int Policy::Judge(const std::vector<Verdict>& verdicts) const {
   return StatusFor(fail_on, verdicts);
 }
 
-bool Policy::Passes(std::vector<Verdict> verdicts) const {
+int Policy::StatusOf(std::vector<Verdict> verdicts) const {
   verdict::Suppressions uncounted = suppressions;
   for (Verdict& verdict : verdicts) uncounted.Apply(verdict);
-  return StatusFor(fail_on, verdicts) == kExitSafe;
+  return StatusFor(fail_on, verdicts);
 }
 
 int Policy::JudgeNothingSeen() const {

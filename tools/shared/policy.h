@@ -14,9 +14,8 @@ struct Policy {
   // The exit status for these verdicts, to which the suppressions have been applied. It says which
   // condition of --fail-on holds, if any does.
   int Judge(const std::vector<Verdict>& verdicts) const;
-  // Whether that would be 0, once the suppressions are applied. It says nothing, and counts no
-  // hits.
-  bool Passes(std::vector<Verdict> verdicts) const;
+  // The same, where they have yet to be applied. It says nothing, and counts no hits.
+  int StatusOf(std::vector<Verdict> verdicts) const;
   // Says that no kernel was seen, and returns the exit status for that.
   int JudgeNothingSeen() const;
 
