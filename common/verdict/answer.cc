@@ -19,7 +19,8 @@ Outcome WithoutSuppressed(const Verdict& verdict) {
     return finding.suppressed && finding.outcomes[mode] != Outcome::kOk;
   };
   if (std::ranges::none_of(verdict.findings, suppressed_and_bears)) return DecisiveOutcome(verdict);
-  bool open = !verdict.coverage.complete || (verdict.ncu && !verdict.ncu->not_modelled.empty());
+  bool open = !verdict.coverage.complete || verdict.coverage.launches == 0 ||
+              (verdict.ncu && !verdict.ncu->not_modelled.empty());
   for (const Finding& finding : verdict.findings) {
     if (finding.suppressed) continue;
     if (AnswerFor(finding.outcomes[mode]) == Answer::kUnsafe) return finding.outcomes[mode];

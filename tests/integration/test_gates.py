@@ -486,6 +486,24 @@ def test_suppression_counts_its_hits_in_all_runs():
     assert load("v-3.json")["suppressions"][0]["hits"] == 1
 
 
+def test_interrupted_check_does_not_pass_for_all_its_runs():
+    graceful = (
+        f"trap 'exit 0' TERM; {HARMLESS}; kill $PPID; for _ in $(seq 200); do sleep 0.1; done"
+    )
+    result = check_runs(graceful, HARMLESS)
+    assert (result.returncode, load()["verdict"]) == (3, "inconclusive")
+    assert "after run 1 of 2" in load()["coverage"]["lost"][0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_run_with_no_launch_counts_beside_a_suppressed_difference(order):
+    Path("known").write_text("nondeterministic-launches:*")
+    scripts = [f"{FAKE_PROGRAM} no_kernel", HARMLESS][::order]
+    application = ["--replay-mode", "application"]
+    result = check_runs(*scripts, options=["--suppressions", "known"], ncu=application)
+    assert (result.returncode, "1 hit" in result.stderr) == (3, True), result.stderr
+
+
 def test_run_that_never_starts_leaves_no_earlier_result():
     assert check_runs(HARMLESS, HARMLESS, HARMLESS).returncode == 0
     run(COMMAND, "check", "--runs", 3, "-o", "v.json", FAKE_NCU, "./misspelt")

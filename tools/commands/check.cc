@@ -119,7 +119,7 @@ struct JudgedRuns {
   Results shown;
   // The rest, which would change nothing in the exit status.
   std::vector<Verdict> others;
-  // A message for each run in which no kernel was seen.
+  // Messages on the runs in which no kernel was seen.
   std::vector<std::string> empty_runs;
 };
 
@@ -157,8 +157,10 @@ absl::StatusOr<JudgedRuns> JudgeRuns(const PlanRequest& request, const std::vect
   return judged;
 }
 
-// Prints the report, stores each run's verdicts, and returns the exit status.
-int ReportRuns(const PlanRequest& request, const std::vector<Launched>& runs, Policy& policy) {
+// Prints the report, stores each run's verdicts, and returns the exit status. There are fewer runs
+// than were asked for if a signal ended the check.
+int ReportRuns(const PlanRequest& request, const std::vector<Launched>& runs, size_t asked_for,
+               Policy& policy) {
   std::map<std::string, std::string> verdict_beside;
   for (const Launched& launched : runs) {
     if (!launched.pid || !launched.complete) return kExitUsage;
@@ -168,6 +170,10 @@ int ReportRuns(const PlanRequest& request, const std::vector<Launched>& runs, Po
   if (!judged.ok()) return Refuse(judged.status());
   auto& [shown, others, empty_runs] = *judged;
   if (shown.verdicts.empty()) return policy.JudgeNothingSeen();
+  if (runs.size() < asked_for) {
+    empty_runs.push_back(absl::StrCat("no kernel was seen after run ", runs.size(), " of ",
+                                      asked_for, ", as the check was interrupted"));
+  }
   if (!empty_runs.empty())
     NoteLoss("not every run has a result", empty_runs, shown.verdicts.front());
   // Before the report, which gives the hits of each suppression in all runs.
@@ -203,7 +209,7 @@ int Check(const std::vector<std::string>& words, uint32_t runs, std::optional<Ti
           absl::StrCat(program[0], " ends with status ", launched.status, " even without ncu"));
     if (!launched.pid || launched.interrupted) break;
   }
-  const int status = ReportRuns(*request, done, policy);
+  const int status = ReportRuns(*request, done, runs, policy);
   done.back().PassOnCtrlC();
   return status;
 }
