@@ -388,12 +388,19 @@ def test_earlier_job_does_not_pass_an_ncu_command_for_one_that_launched_nothing(
     assert run(COMMAND, "report", "--ncu", "--set basic", "out").returncode == 3
 
 
+def check_runs(*scripts, options=(), ncu=(), output="v.json"):
+    """Check a program that runs the next of the scripts at each start."""
+    cases = "".join(f"{number}) {script};; " for number, script in enumerate(scripts, 1))
+    program = f"echo >> starts; case $(wc -l < starts) in {cases}esac"
+    Path("starts").unlink(missing_ok=True)
+    words = ["--runs", len(scripts), *options, "-o", output, FAKE_NCU, *ncu]
+    return run(COMMAND, "check", *words, "sh", "-c", program)
+
+
 def test_runs_are_compared_rank_by_rank():
     twice = f"sh -c '{HARMLESS}; {HARMLESS}'"
     first, second = launch(HARMLESS, HARMLESS, twice), launch(HARMLESS, twice, HARMLESS)
-    script = f"if [ -e ran ]; then {second}; else touch ran; {first}; fi"
-    ncu = [FAKE_NCU, "--replay-mode", "application"]
-    result = run(COMMAND, "check", "--runs", 2, "-o", "out", *ncu, "sh", "-c", script)
+    result = check_runs(first, second, ncu=["--replay-mode", "application"], output="out")
     assert (result.returncode, "on rank 1 differ" in result.stdout) == (1, True), result.stdout
 
 
@@ -414,16 +421,13 @@ def test_ncu_command_is_not_safe_for_a_rank_with_no_kernel():
     ids=["safe", "unsafe", "failed", "no_cuda", "missing_rank"],
 )
 def test_each_run_of_a_check_must_pass(later, status):
-    script = f"if [ -e ran ]; then {later}; else touch ran; {HARMLESS}; fi"
-    result = run(COMMAND, "check", "--runs", 2, "-o", "out", FAKE_NCU, "sh", "-c", script)
+    result = check_runs(HARMLESS, later, output="out")
     assert (result.returncode, "run 2 does not pass" in result.stderr) == (status, status != 0)
 
 
 @pytest.mark.parametrize(("options", "status"), [([], 3), (["--fail-on", "inconclusive"], 1)])
 def test_later_run_with_no_kernel_shows_in_the_verdict_of_the_first(options, status):
-    script = f"[ -e ran ] || {HARMLESS}; touch ran"
-    words = ["--runs", 2, *options, "-o", "v.json", FAKE_NCU, "sh", "-c", script]
-    result = run(COMMAND, "check", *words)
+    result = check_runs(HARMLESS, "true", options=options)
     assert (result.returncode, "no kernel was seen in run 2" in result.stdout) == (status, True)
     assert (load()["verdict"], load()["ncu"]["selected"] > 0) == ("inconclusive", True)
 
@@ -431,28 +435,15 @@ def test_later_run_with_no_kernel_shows_in_the_verdict_of_the_first(options, sta
 @pytest.mark.parametrize(("condition", "status"), [("inconclusive", 1), ("application", 3)])
 def test_later_run_with_no_kernel_counts_beside_a_hazard_that_the_gate_allows(condition, status):
     # It hangs kernel replay, but not application replay.
-    script = f"[ -e ran ] || {FAKE_PROGRAM} host_replies; touch ran"
-    words = ["--runs", 2, "--fail-on", condition, "-o", "v.json", FAKE_NCU, "sh", "-c", script]
-    result = run(COMMAND, "check", *words)
+    result = check_runs(f"{FAKE_PROGRAM} host_replies", "true", options=["--fail-on", condition])
     assert (result.returncode, "run 2 does not pass" in result.stderr) == (status, True)
 
 
 @pytest.mark.parametrize("later", [f"{HAZARD}; false", "true"], ids=["failed", "no_cuda"])
 def test_later_run_of_a_check_counts_beside_a_suppressed_finding(later):
     Path("known").write_text("*:.")
-    script = f"if [ -e ran ]; then {later}; else touch ran; {HAZARD}; fi"
-    words = ["--runs", 2, "--suppressions", "known", "-o", "out", FAKE_NCU, "sh", "-c", script]
-    result = run(COMMAND, "check", *words)
+    result = check_runs(HAZARD, later, options=["--suppressions", "known"], output="out")
     assert (result.returncode, "run 2 does not pass" in result.stderr) == (3, True)
-
-
-def check_runs(*scripts, options=(), ncu=()):
-    """Check a program that runs the next of the scripts at each start."""
-    cases = "".join(f"{number}) {script};; " for number, script in enumerate(scripts, 1))
-    program = f"echo >> starts; case $(wc -l < starts) in {cases}esac"
-    Path("starts").unlink(missing_ok=True)
-    words = ["--runs", len(scripts), *options, "-o", "v.json", FAKE_NCU, *ncu]
-    return run(COMMAND, "check", *words, "sh", "-c", program)
 
 
 @pytest.mark.parametrize(
